@@ -31,7 +31,7 @@ auto wide_cnn(Setup setup) {
   return setup.train_classifier(net, {64, 1, 28, 28});
 }
 
-const WorkloadList listed("tuned", {{"small_cnn", small_cnn}, {"wide_cnn", wide_cnn}});
+const WorkloadList listed_cnns("tuned", {{"small_cnn", small_cnn}, {"wide_cnn", wide_cnn}});
 
 }  // namespace
 }  // namespace wengert::bench

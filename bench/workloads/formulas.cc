@@ -36,7 +36,7 @@ auto spectrum(Setup setup) {
   return setup.train(model, loss, t, target);
 }
 
-const WorkloadList listed("tuned", {{"mixture", mixture}, {"spectrum", spectrum}});
+const WorkloadList listed_formulas("tuned", {{"mixture", mixture}, {"spectrum", spectrum}});
 
 }  // namespace
 }  // namespace wengert::bench

@@ -77,7 +77,7 @@ auto gpt(Setup setup) {
   return train_on_tokens(setup, net, {12 * setup.batch_scale, context});
 }
 
-const WorkloadList listed("tuned", {{"gru", gru}, {"gpt", gpt}});
+const WorkloadList listed_language_models("tuned", {{"gru", gru}, {"gpt", gpt}});
 
 }  // namespace
 }  // namespace wengert::bench

@@ -41,7 +41,7 @@ auto pinn(Setup setup) {
   return setup.train(Mlp<tanh>({2, 20, 20, 20, 20, 20, 20, 20, 20, 1}, setup.rng), loss, points);
 }
 
-const WorkloadList listed(
+const WorkloadList listed_mlps(
     "tuned", {{"tiny_mlp", tiny_mlp}, {"mnist_mlp", mnist_mlp}, {"wide_mlp", wide_mlp}, {"pinn", pinn}});
 
 }  // namespace

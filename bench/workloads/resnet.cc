@@ -34,7 +34,7 @@ auto resnet8(Setup setup) {
   return setup.train_classifier(net, {64, 3, 32, 32});
 }
 
-const WorkloadList listed("tuned", {{"resnet8", resnet8}});
+const WorkloadList listed_resnet("tuned", {{"resnet8", resnet8}});
 
 }  // namespace
 }  // namespace wengert::bench

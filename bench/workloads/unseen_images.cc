@@ -102,7 +102,8 @@ auto vae(Setup setup) {
   return setup.train(net, loss, x, noise);
 }
 
-const WorkloadList listed("unseen", {{"separable_cnn", separable_cnn}, {"mixer", mixer}, {"vae", vae}});
+const WorkloadList listed_unseen_images("unseen",
+                                        {{"separable_cnn", separable_cnn}, {"mixer", mixer}, {"vae", vae}});
 
 }  // namespace
 }  // namespace wengert::bench

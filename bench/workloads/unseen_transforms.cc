@@ -64,8 +64,9 @@ auto clipped_mlp(Setup setup) {
   return setup.train_with(net, differentiate, x, y);
 }
 
-const WorkloadList listed("unseen",
-                          {{"lstm", lstm}, {"neural_ode", neural_ode}, {"clipped_mlp", clipped_mlp}});
+const WorkloadList listed_unseen_transforms("unseen", {{"lstm", lstm},
+                                                       {"neural_ode", neural_ode},
+                                                       {"clipped_mlp", clipped_mlp}});
 
 }  // namespace
 }  // namespace wengert::bench

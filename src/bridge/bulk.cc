@@ -27,7 +27,6 @@ namespace {
 using bridge::Formula;
 using bridge::Id;
 using bridge::Ids;
-using scalar::Step;
 
 // What a block would take if it kept the value of every step, of which fusion spares most. With less, threads
 // meet too often: on Zen 5, `./dev bench --scalar monte` takes half as long again at 32 MB. A GPU unrolls the
@@ -92,7 +91,7 @@ Tensor Rows::operator[](const Tensor& numbers) const {
 }
 
 struct Bulk::Data {
-  std::vector<Step> steps;
+  std::vector<scalar::Step> steps;
   std::vector<double> constants;
   Ids outputs;  ///< The recording's, and if it has guards, whether one of them fails.
   std::int64_t input_count, output_count;
@@ -119,7 +118,7 @@ class Bulk::Call {
     precision_ = promote(bridge::real_type_of(both), f32);
     result_type_ = precision_;
     for (const Id output : data.outputs) {
-      if (data.steps[output].type == Step::Type::complex) result_type_ = complex_type(precision_);
+      if (data.steps[output].type == scalar::Step::Type::complex) result_type_ = complex_type(precision_);
     }
     for (const Id leaf : per_row_.leaves()) {
       if (!is_constant(leaf) && !is_column(leaf)) shared_.push_back(leaf);
@@ -217,15 +216,16 @@ class Bulk::Call {
   Tensor no_results(const Shape& shape) const { return zeros(shape, result_type_, device_); }
 
  private:
-  bool is_constant(Id id) const { return data_.steps[id].kind == Step::Kind::constant; }
+  bool is_constant(Id id) const { return data_.steps[id].kind == scalar::Step::Kind::constant; }
   bool is_column(Id id) const {
-    return data_.steps[id].kind == Step::Kind::input && data_.steps[id].operands[0] >= parameter_count_;
+    return data_.steps[id].kind == scalar::Step::Kind::input &&
+           data_.steps[id].operands[0] >= parameter_count_;
   }
 
   Mask shared_steps() const {
     Mask is_shared(data_.steps.size());
     for (Id id = 0; id < data_.steps.size(); ++id) {
-      const Step& step = data_.steps[id];
+      const scalar::Step& step = data_.steps[id];
       is_shared[id] = !is_column(id) && std::all_of(step.operands.begin(), step.operands.begin() + step.arity,
                                                     [&](Id operand) { return is_shared[operand]; });
     }
@@ -235,8 +235,8 @@ class Bulk::Call {
   Tensor constant(Id id) const { return bridge::constant_of(data_.steps[id], data_.constants, precision_); }
 
   Tensor as_input(Id id, const Tensor& x) const {
-    const Step& step = data_.steps[id];
-    if (step.type == Step::Type::complex) return cast(x, complex_type(precision_));
+    const scalar::Step& step = data_.steps[id];
+    if (step.type == scalar::Step::Type::complex) return cast(x, complex_type(precision_));
     if (is_complex(x.dtype()))
       fail(ErrorKind::type, "input {} was recorded as real, but is {}.", step.operands[0], x.dtype());
     return cast(x, precision_);
@@ -259,21 +259,21 @@ class Bulk::Call {
   DType precision_, result_type_;
 };
 
-Bulk::Bulk(std::span<const Step> steps, std::vector<double> constants, std::span<const Id> outputs)
+Bulk::Bulk(std::span<const scalar::Step> steps, std::vector<double> constants, std::span<const Id> outputs)
     : identity_(detail::new_identity()) {
   if (outputs.empty()) fail(ErrorKind::value, "Bulk: the recording has no output.");
   Data data{{steps.begin(), steps.end()},
             std::move(constants),
             {outputs.begin(), outputs.end()},
-            std::ranges::count(steps, Step::Kind::input, &Step::kind),
+            std::ranges::count(steps, scalar::Step::Kind::input, &scalar::Step::kind),
             std::ssize(outputs)};
   const auto logic = [&](Function function, std::uint8_t arity, Id a, Id b = 0) {
-    data.steps.push_back({Step::Kind::call, Step::Type::boolean, function, arity, {a, b}});
+    data.steps.push_back({scalar::Step::Kind::call, scalar::Step::Type::boolean, function, arity, {a, b}});
     return static_cast<Id>(data.steps.size() - 1);
   };
   std::optional<Id> any_fails;
-  for (const Step& step : steps) {
-    if (step.kind != Step::Kind::guard) continue;
+  for (const scalar::Step& step : steps) {
+    if (step.kind != scalar::Step::Kind::guard) continue;
     const Id fails =
         step.operands[1] != 0 ? logic(Function::logical_not, 1, step.operands[0]) : step.operands[0];
     any_fails = any_fails ? logic(Function::logical_or, 2, *any_fails, fails) : fails;

@@ -7,8 +7,6 @@
 namespace wengert {
 namespace {
 
-constexpr int whole = Split::whole;
-
 Split along_first_axis(const Step& step) {
   return {step.outputs[0].layout.shape[0], std::vector<int>(step.inputs.size() + step.outputs.size(), 0)};
 }
@@ -21,7 +19,7 @@ std::vector<Split> splits(const Loop& loop, const Step& step) {
     if (layout.strides[0] != 0) continue;
     if (loop.results[index].reduction != Reduction::sum || layout.dtype != compute_type(layout.dtype))
       return {};
-    split.axes[step.inputs.size() + index] = whole;
+    split.axes[step.inputs.size() + index] = Split::whole;
   }
   return {split};
 }
@@ -29,25 +27,27 @@ std::vector<Split> splits(const Loop& loop, const Step& step) {
 std::vector<Split> splits(const prim::Matmul& /*op*/, const Step& step) {
   const Shape& left = step.inputs[0].layout.shape;
   if (left.size() > 2) return {along_first_axis(step)};
-  return {
-      {left[0], {0, whole, 0}}, {left[1], {1, 0, whole}}, {step.outputs[0].layout.shape[1], {whole, 1, 1}}};
+  return {{left[0], {0, Split::whole, 0}},
+          {left[1], {1, 0, Split::whole}},
+          {step.outputs[0].layout.shape[1], {Split::whole, 1, 1}}};
 }
 
 std::vector<Split> splits(const prim::Conv& conv, const Step& step) {
-  if (conv.result == prim::Conv::Role::weight) return {{step.inputs[0].layout.shape[0], {0, 0, whole}}};
+  if (conv.result == prim::Conv::Role::weight)
+    return {{step.inputs[0].layout.shape[0], {0, 0, Split::whole}}};
   Split split = along_first_axis(step);
-  split.axes[conv.result == prim::Conv::Role::input ? 0 : 1] = whole;
+  split.axes[conv.result == prim::Conv::Role::input ? 0 : 1] = Split::whole;
   return {split};
 }
 
 std::vector<Split> splits(const prim::Gather& gather, const Step& step) {
   Split split = along_first_axis(step);
-  if (gather.axis == 0) split.axes[0] = whole;
+  if (gather.axis == 0) split.axes[0] = Split::whole;
   return {split};
 }
 
 std::vector<Split> splits(const prim::ScatterAdd& scatter, const Step& step) {
-  return {{step.inputs[0].layout.shape[0], {0, 0, scatter.axis == 0 ? whole : 0}}};
+  return {{step.inputs[0].layout.shape[0], {0, 0, scatter.axis == 0 ? Split::whole : 0}}};
 }
 
 std::vector<Split> splits(const prim::MaxPool& /*op*/, const Step& step) { return {along_first_axis(step)}; }
@@ -75,7 +75,7 @@ std::vector<Split> splits_of(const Step& step) {
 
 std::int64_t bytes_per_row(const Operand& operand, int axis, std::int64_t rows) {
   const Layout& layout = operand.layout;
-  return axis == whole ? 0 : layout.shape[axis] / rows * layout.strides[axis] * size_of(layout.dtype);
+  return axis == Split::whole ? 0 : layout.shape[axis] / rows * layout.strides[axis] * size_of(layout.dtype);
 }
 
 void shorten(Step& step, const Split& split, std::int64_t length) {
@@ -83,7 +83,7 @@ void shorten(Step& step, const Split& split, std::int64_t length) {
   step.for_each_operand([&](Operand& operand) {
     // All of a loop's operands have its shape, even those that it sums into.
     const int own = std::holds_alternative<Loop>(step.work) ? 0 : *axis++;
-    if (own != whole) operand.layout.shape[own] = length;
+    if (own != Split::whole) operand.layout.shape[own] = length;
   });
 }
 

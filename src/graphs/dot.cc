@@ -5,7 +5,7 @@ namespace wengert::graphs {
 namespace {
 
 // Enough to read at a glance, and far below the 16 kB that Graphviz allows a label.
-constexpr std::size_t longest_attributes = 60, most_results = 8;
+constexpr std::size_t longest_attributes = 60, most_results_shown = 8;
 
 // In a quoted label, Graphviz still gives a meaning to backslashes and to HTML's entities.
 std::string as_text(std::string_view text) {
@@ -49,9 +49,9 @@ std::string label_of(const Structure& structure, int position) {
   }
   for (const auto& body : node.bodies) label += fmt::format("\nbody of {} nodes", body->nodes.size());
   if (node.only) label += fmt::format("\nonly in {}", word_for(*node.only));
-  for (int result = 0; result < std::min(node.results.size(), most_results); ++result)
+  for (int result = 0; result < std::min(node.results.size(), most_results_shown); ++result)
     label += '\n' + structure.shape_of({position, result});
-  return node.results.size() > most_results ? label + "\n..." : label;
+  return node.results.size() > most_results_shown ? label + "\n..." : label;
 }
 
 }  // namespace

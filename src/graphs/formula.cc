@@ -17,9 +17,9 @@ bool is_in_name(char c) {
   return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
-class Reader {
+class FormulaReader {
  public:
-  Reader(std::string_view formula, const Lengths& lengths)
+  FormulaReader(std::string_view formula, const Lengths& lengths)
       : formula_(formula), rest_(formula), lengths_(lengths) {}
 
   Quantity whole() {
@@ -134,7 +134,7 @@ bool is_identifier(std::string_view text) {
 }
 
 Quantity evaluate_formula(std::string_view formula, const Lengths& lengths) {
-  return Reader(formula, lengths).whole();
+  return FormulaReader(formula, lengths).whole();
 }
 
 }  // namespace wengert::graphs

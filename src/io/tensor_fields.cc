@@ -6,11 +6,9 @@
 
 namespace wengert::io {
 
-using Kind = JsonItem::Kind;
-
 TensorFields::TensorFields(const std::string& path, const JsonItem& start, std::string_view list_key)
     : name(start.key), path_(path), keys_{"dtype", "shape", list_key}, depth_(start.depth) {
-  if (start.kind != Kind::object)
+  if (start.kind != JsonItem::Kind::object)
     reject(ErrorKind::format, path, "it does not describe {} by an object.", shown(name));
 }
 
@@ -22,11 +20,11 @@ TensorFields::Taken TensorFields::take(const JsonItem& item) {
     return Taken::last;
   }
   if (item.depth == depth_ + 1) {
-    if (item.kind != Kind::end) start_field(item);
+    if (item.kind != JsonItem::Kind::end) start_field(item);
     return Taken::field;
   }
   if (field_ == list_field) return Taken::list_item;
-  if (item.kind != Kind::integer || item.integer < 0 || shape.size() == max_rank) reject_field();
+  if (item.kind != JsonItem::Kind::integer || item.integer < 0 || shape.size() == max_rank) reject_field();
   shape.push_back(item.integer);
   return Taken::field;
 }
@@ -37,7 +35,7 @@ void TensorFields::start_field(const JsonItem& item) {
     reject(ErrorKind::format, path_, "it gives {} the unknown field {}.", shown(name), shown(item.key));
   if (std::exchange(is_seen_[field_], true))
     reject(ErrorKind::format, path_, "it gives {} its {} twice.", shown(name), item.key);
-  if (item.kind != (field_ == dtype_field ? Kind::text : Kind::list)) reject_field();
+  if (item.kind != (field_ == dtype_field ? JsonItem::Kind::text : JsonItem::Kind::list)) reject_field();
   if (field_ == dtype_field) dtype = item.text;
 }
 

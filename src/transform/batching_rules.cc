@@ -11,9 +11,9 @@
 namespace wengert {
 namespace {
 
-using Operands = std::span<const Batched>;
+using Batches = std::span<const Batched>;
 
-Tensors spread_all(Operands operands, std::int64_t size) {
+Tensors spread_all(Batches operands, std::int64_t size) {
   Tensors tensors;
   tensors.reserve(operands.size());
   for (const Batched& operand : operands) tensors.push_back(operand.spread(size));
@@ -68,14 +68,14 @@ prim::Transpose shifted(const prim::Transpose& op, std::int64_t /*size*/) {
 // These give results that all have the batch axis.
 
 template <class Primitive>
-auto mapped(const Primitive& op, Operands in, std::int64_t size) -> decltype(shifted(op, size), Tensors()) {
+auto mapped(const Primitive& op, Batches in, std::int64_t size) -> decltype(shifted(op, size), Tensors()) {
   return apply_all(shifted(op, size), spread_all(in, size));
 }
 
 // The items along the first axis are independent, so the batch joins that.
 Tensors mapped(
     const OneOf<prim::MaxPool, prim::WindowGather, prim::WindowScatter, prim::SoftmaxCrossEntropy> auto& op,
-    Operands in, std::int64_t size) {
+    Batches in, std::int64_t size) {
   Tensors operands = spread_all(in, size);
   const std::int64_t items = operands[0].size(1);
   for (Tensor& operand : operands) operand = flatten(operand, 0, 1);
@@ -84,7 +84,7 @@ Tensors mapped(
   return results;
 }
 
-Tensors mapped(const prim::Pointwise& op, Operands in, std::int64_t /*size*/) {
+Tensors mapped(const prim::Pointwise& op, Batches in, std::int64_t /*size*/) {
   int rank = 0;
   for (const Batched& operand : in)
     rank = std::max(rank, operand.value.rank() - static_cast<int>(operand.has_batch));
@@ -94,23 +94,23 @@ Tensors mapped(const prim::Pointwise& op, Operands in, std::int64_t /*size*/) {
   return apply_all(op, operands);
 }
 
-Tensors mapped(const prim::Broadcast& op, Operands in, std::int64_t size) {
+Tensors mapped(const prim::Broadcast& op, Batches in, std::int64_t size) {
   return {broadcast_to(with_element_rank(in[0].value, op.shape.size()), op.shape.with_inserted(0, size))};
 }
 
 // `matmul` makes one tall product when its right operand is a single matrix, so a shared left one goes there
 // too.
-Tensors mapped(const prim::Matmul& /*op*/, Operands in, std::int64_t /*size*/) {
+Tensors mapped(const prim::Matmul& /*op*/, Batches in, std::int64_t /*size*/) {
   const Tensor &a = in[0].value, &b = in[1].value;
   if (a.rank() == 2) return {transpose(matmul(transpose(b, -1, -2), transpose(a)), -1, -2)};
   return {matmul(a, b)};
 }
 
-Tensors mapped(const prim::Solve& op, Operands in, std::int64_t /*size*/) {
+Tensors mapped(const prim::Solve& op, Batches in, std::int64_t /*size*/) {
   return {solve_matrices(op, in[0].value, in[1].value)};
 }
 
-Tensors mapped(const prim::Conv& op, Operands in, std::int64_t size) {
+Tensors mapped(const prim::Conv& op, Batches in, std::int64_t size) {
   using Role = prim::Conv::Role;
   const auto is_weight = [&](int position) {
     return op.result != Role::weight && position == (op.result == Role::input ? 0 : 1);
@@ -134,7 +134,7 @@ Tensors mapped(const prim::Conv& op, Operands in, std::int64_t size) {
 }
 
 template <class Primitive>
-std::vector<Batched> batch(const Primitive& op, Operands in, std::int64_t size) {
+std::vector<Batched> batch(const Primitive& op, Batches in, std::int64_t size) {
   std::vector<Batched> results;
   for (Tensor& result : mapped(op, in, size)) results.push_back({std::move(result)});
   return results;

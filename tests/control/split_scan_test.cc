@@ -16,8 +16,8 @@ using Step = Tensors (*)(const Tensors& carried, const Tensor& x, const Tensor& 
 // As many features as rows, so that no length tells the batch.
 constexpr int rows = 6, steps = 5;
 
-struct Case {
-  Case(Step step, const std::vector<Shape>& carried_shapes) : step(step) {
+struct ScanCase {
+  ScanCase(Step step, const std::vector<Shape>& carried_shapes) : step(step) {
     Rng rng(0);
     for (const Shape& shape : carried_shapes) arguments.push_back(rng.normal(shape, f64));
     arguments.push_back(rng.normal({steps, rows, rows}, f64));
@@ -90,7 +90,7 @@ struct Case {
 };
 
 TEST(SplitScan, ARecurrentCell) {
-  const Case cell(
+  const ScanCase cell(
       [](const Tensors& carried, const Tensor& x, const Tensor& weight) {
         const Tensor hidden = tanh(matmul(carried[0], weight) + x + weight[0]);
         return Tensors{hidden, concat({hidden, zeros({rows, 2}, f64)}, 1)};
@@ -101,7 +101,7 @@ TEST(SplitScan, ARecurrentCell) {
 }
 
 TEST(SplitScan, AClockThatAllRowsRead) {
-  const Case clocked(
+  const ScanCase clocked(
       [](const Tensors& carried, const Tensor& x, const Tensor& /*weight*/) {
         const Tensor time = carried[1] + 0.25;
         return Tensors{carried[0] * cos(time) + x, time, square(time)};
@@ -112,7 +112,7 @@ TEST(SplitScan, AClockThatAllRowsRead) {
 }
 
 TEST(SplitScan, ARunningSumOverTheRows) {
-  const Case summed(
+  const ScanCase summed(
       [](const Tensors& carried, const Tensor& x, const Tensor& /*weight*/) {
         const Tensor next = sin(carried[0] + x);
         return Tensors{next, carried[1] - sum(next, 0), next * 2};
@@ -123,7 +123,7 @@ TEST(SplitScan, ARunningSumOverTheRows) {
 }
 
 TEST(SplitScan, ASmallerCarriedValueIsNotTakenForTheBatch) {
-  const Case summed(
+  const ScanCase summed(
       [](const Tensors& carried, const Tensor& x, const Tensor& weight) {
         const Tensor next = tanh(matmul(carried[0] + x, weight));
         return Tensors{next, carried[1] + sum(next[{slice(), slice(0, 4)}], 0), next * 2};
@@ -155,7 +155,7 @@ TEST(SplitScan, RowsThatMeetStayTogether) {
   };
   for (const Step& step : meetings) {
     SCOPED_TRACE(&step - meetings);
-    const Case meeting(step, {{rows, rows}, {rows}});
+    const ScanCase meeting(step, {{rows, rows}, {rows}});
     EXPECT_TRUE(meeting.shares().empty());
     meeting.expect_as_loop();
   }

@@ -24,7 +24,7 @@ std::string gzipped(std::string_view bytes) {
 }
 
 // The library writes none of these formats.
-std::vector<std::string> seeds() {
+std::vector<std::string> dataset_seeds() {
   std::vector<std::string> inputs{std::string{cifar, 9} + std::string(3 * 32 * 32, 'p'),
                                   std::string{text} + "\xEF\xBB\xBFone\r\ntwo\rné 日\n"};
   for (const auto& [code, width] : {std::pair<char, int>{8, 1}, {9, 1}, {11, 2}, {12, 4}, {13, 4}, {14, 8}}) {
@@ -36,7 +36,7 @@ std::vector<std::string> seeds() {
   return inputs;
 }
 
-void run(std::string_view input) {
+void read_datasets(std::string_view input) {
   if (input.empty()) return;
   const std::string& path = scratch_file(input.substr(1));
   switch (static_cast<unsigned char>(input[0]) % reader_count) {
@@ -51,7 +51,7 @@ void run(std::string_view input) {
   }
 }
 
-const Target datasets_target{"datasets", seeds, run};
+const Target datasets_target{"datasets", dataset_seeds, read_datasets};
 
 }  // namespace
 }  // namespace wengert::fuzz

@@ -61,7 +61,7 @@ const std::vector<io::Document>& documents() {
   return all;
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> graph_seeds() {
   std::vector<std::string> descriptions;
   for (const io::Document& document : documents())
     descriptions.push_back(document.metadata.at(graphs::description_key));
@@ -115,7 +115,7 @@ void call(Model graph) {
   pullback(outputs);
 }
 
-void run(std::string_view input) {
+void read_graph(std::string_view input) {
   io::Document document{{}, {{graphs::description_key, std::string(input)}}};
   for (const io::Document& each : documents())
     document.tensors.insert(each.tensors.begin(), each.tensors.end());
@@ -132,7 +132,7 @@ void run(std::string_view input) {
   }
 }
 
-const Target graph_target{.name = "graph", .seeds = seeds, .run = run};
+const Target graph_target{.name = "graph", .seeds = graph_seeds, .run = read_graph};
 
 }  // namespace
 }  // namespace wengert::fuzz

@@ -37,8 +37,8 @@ TEST(Cases, CoverEveryOpcodeOnItsTypes) {
   };
 #define BOTH(name, arity) expect_row(Opcode::name, true, true);
 #define FLOATING(name, arity) expect_row(Opcode::name, true, false);
-#define INTEGER(name, arity) expect_row(Opcode::name, false, true);
-  WG_ARITHMETIC_OPCODES(BOTH) WG_FLOATING_OPCODES(FLOATING) WG_INTEGER_OPCODES(INTEGER)
+#define INTEGRAL(name, arity) expect_row(Opcode::name, false, true);
+  WG_ARITHMETIC_OPCODES(BOTH) WG_FLOATING_OPCODES(FLOATING) WG_INTEGER_OPCODES(INTEGRAL)
 }
 
 TEST_P(Values, FloatingResultsAreWithinTheirBounds) {

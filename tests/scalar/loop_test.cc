@@ -22,29 +22,30 @@ T checkpointed(const std::vector<T>& x, std::size_t steps, std::size_t snapshots
   return state[0] * state[1];
 }
 
-const Numbers x{0.3, 1.7};
+const Numbers start{0.3, 1.7};
 
 TEST(CheckpointedLoop, EqualsThePlainLoop) {
   for (const std::size_t steps : {0, 1, 2, 7, 60}) {
-    const Numbers slopes = differences([&](const Numbers& v) { return plain_loop(v, steps); }, x);
+    const Numbers slopes = differences([&](const Numbers& v) { return plain_loop(v, steps); }, start);
     for (const std::size_t snapshots : {std::size_t{0}, std::size_t{1}, std::size_t{3}, SIZE_MAX}) {
       const auto f = [&](const auto& v) { return checkpointed(v, steps, snapshots); };
-      EXPECT_EQ(f(x), plain_loop(x, steps));
-      EXPECT_THAT(gradient(f, x), near(slopes, 1e-10));
+      EXPECT_EQ(f(start), plain_loop(start, steps));
+      EXPECT_THAT(gradient(f, start), near(slopes, 1e-10));
     }
   }
   const auto f = [](const auto& v) { return checkpointed(v, 20, 2); };
-  EXPECT_THAT(flat(hessian(f, x)), near(flat(hessian([](const auto& v) { return plain_loop(v, 20); }, x))));
-  WG_EXPECT_ERROR(sparse_jacobian([&](const auto& v) { return f(v); }, x), trace, "checkpointed loop");
+  EXPECT_THAT(flat(hessian(f, start)),
+              near(flat(hessian([](const auto& v) { return plain_loop(v, 20); }, start))));
+  WG_EXPECT_ERROR(sparse_jacobian([&](const auto& v) { return f(v); }, start), trace, "checkpointed loop");
 }
 
 TEST(CheckpointedLoop, FitsWhereThePlainLoopDoesNot) {
   const auto plain = [](const auto& v) { return plain_loop(v, 2000); };
-  const Numbers slopes = gradient(plain, x);
+  const Numbers slopes = gradient(plain, start);
   const std::size_t limit = memory_limit();
   set_memory_limit(2000);
-  WG_EXPECT_ERROR(gradient(plain, x), memory, "checkpointed_loop");
-  EXPECT_THAT(gradient([](const auto& v) { return checkpointed(v, 2000, 8); }, x), near(slopes, 1e-10));
+  WG_EXPECT_ERROR(gradient(plain, start), memory, "checkpointed_loop");
+  EXPECT_THAT(gradient([](const auto& v) { return checkpointed(v, 2000, 8); }, start), near(slopes, 1e-10));
   set_memory_limit(limit);
   release_memory();
 }
@@ -58,13 +59,13 @@ TEST(CheckpointedLoop, RepeatsTheFewestSteps) {
     *counter += std::is_same_v<decltype(state[0]), double&>;
   };
   gradient([&](const auto& v) { return checkpointed_loop(100, v, Numbers{}, count, {.snapshots = 3})[0]; },
-           x);
+           start);
   EXPECT_EQ(plain_steps, 5 * 100 - 126 + 101);
 }
 
 TEST(CheckpointedLoop, RefusesABodyThatItCannotRepeat) {
   const auto through = [](const auto& body) {
-    return gradient([&](const auto& v) { return checkpointed_loop(5, v, Numbers{}, body)[0]; }, x);
+    return gradient([&](const auto& v) { return checkpointed_loop(5, v, Numbers{}, body)[0]; }, start);
   };
   int calls = 0;
   WG_EXPECT_ERROR(through([&](auto& state, const auto&, std::size_t) { state[0] *= ++calls; }), trace,

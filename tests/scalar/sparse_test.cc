@@ -5,7 +5,7 @@
 namespace wengert::scalar {
 namespace {
 
-using Vars = std::vector<Var<double>>;
+using VarVector = std::vector<Var<double>>;
 
 Numbers ramp(int size) {
   Numbers x;
@@ -25,8 +25,8 @@ TEST(Sparse, FindsRandomPatterns) {
       for (int j = 0; j < cols; ++j)
         entries += (weights(i, j) = random() % rarity == 0 ? 1 + random() % 9 : 0) != 0;
     }
-    const auto f = [&](const Vars& x) {
-      Vars y(rows);
+    const auto f = [&](const VarVector& x) {
+      VarVector y(rows);
       for (int i = 0; i < rows; ++i) {
         for (int j = 0; j < cols; ++j) y[i] += weights(i, j) == 0 ? 0 : weights(i, j) * square(x[j]);
       }
@@ -44,7 +44,7 @@ TEST(Sparse, FindsRandomPatterns) {
 }
 
 TEST(Sparse, FollowsSharedValuesSmallAndLarge) {
-  const auto running_sums = [](Vars x) {
+  const auto running_sums = [](VarVector x) {
     for (std::size_t i = 1; i < x.size(); ++i) x[i] += x[i - 1];
     return x;
   };
@@ -80,7 +80,7 @@ TEST(Sparse, KeepsEntriesThatAreZeroAtThePoint) {
 }
 
 TEST(Sparse, NoticesAnotherBranch) {
-  const auto f = [](const Vars& x) { return std::array{x[0] * (x[0] > 0 ? x[1] : x[2])}; };
+  const auto f = [](const VarVector& x) { return std::array{x[0] * (x[0] > 0 ? x[1] : x[2])}; };
   Sparsity sparsity;
   EXPECT_THAT(sparse_jacobian(f, Numbers{1, 2, 3}, sparsity).columns, ElementsAre(0, 1));
   EXPECT_THAT(sparse_jacobian(f, Numbers{4, 5, 6}, sparsity).values, ElementsAre(5, 4));

@@ -41,7 +41,7 @@ struct IndexingCase {
   AxisOrder order;  // Of the input's axes in memory.
 };
 
-const IndexingCase cases[] = {
+const IndexingCase indexing_cases[] = {
     {{1}, {1}, 0, 3, {0}},
     {{50}, {50}, 0, 7, {0}},
     {{301, 1}, {301, 1}, 1, 10, {0, 1}},
@@ -95,7 +95,7 @@ void check_gather(const IndexingCase& c) {
 }
 
 TEST(Gather, MatchesPlainLoops) {
-  for (const IndexingCase& c : cases) {
+  for (const IndexingCase& c : indexing_cases) {
     check_gather<std::uint8_t>(c);
     check_gather<float>(c);
     check_gather<std::int64_t>(c);
@@ -117,7 +117,7 @@ void check_scatter_add(const IndexingCase& c) {
 }
 
 TEST_P(Indexing, ScatterAddMatchesPlainLoops) {
-  for (const IndexingCase& c : cases) {
+  for (const IndexingCase& c : indexing_cases) {
     check_scatter_add<float>(c);
     check_scatter_add<double>(c);
     check_scatter_add<std::int64_t>(c);

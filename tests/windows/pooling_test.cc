@@ -12,7 +12,7 @@ struct PoolingCase {
   Window window;
 };
 
-const PoolingCase cases[] = {
+const PoolingCase pooling_cases[] = {
     {2, 6, {.size = 2, .stride = 2, .image = {6, 28}}},
     {3, 16, {.size = 2, .stride = 2, .image = {5, 11}}},  // Leaves a remainder.
     {1, 37, {.size = 3, .stride = 2, .padding = 1, .image = {7, 15}}},
@@ -136,7 +136,7 @@ void check_all(const PoolingCase& c) {
 }
 
 TEST_P(Pooling, MatchesPlainLoops) {
-  for (const PoolingCase& c : cases) {
+  for (const PoolingCase& c : pooling_cases) {
     check_all<float>(c);
     check_all<double>(c);
   }

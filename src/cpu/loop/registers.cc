@@ -5,8 +5,6 @@
 namespace wengert::kernels {
 namespace {
 
-using Kind = Nest::Operation::Kind;
-
 class Placer {
  public:
   Placer(std::vector<Register>& registers, std::int64_t start, std::vector<Nest>& nests)
@@ -41,7 +39,7 @@ class Placer {
     for (Address& argument : call.arguments) read(argument);
     if (call.nest < 0) return;
     for (Nest::Operation& operation : nests_[call.nest].operations) {
-      if (operation.kind == Kind::load) read(operation.stream.address);
+      if (operation.kind == Nest::Operation::Kind::load) read(operation.stream.address);
     }
   }
 
@@ -50,7 +48,7 @@ class Placer {
       Register* const result = operation.writes() ? register_at(operation.stream.address) : nullptr;
       if (result == nullptr) continue;
       if (result->uses == 0) {
-        operation.kind = Kind::nothing;
+        operation.kind = Nest::Operation::Kind::nothing;
       } else {
         operation.stream.address.offset = place(*result);
       }

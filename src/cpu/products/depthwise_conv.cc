@@ -262,7 +262,7 @@ class MultipliedConv final : public Kernel {
 };
 
 template <class T>
-std::unique_ptr<Kernel> make(const ConvShape& shape, int threads) {
+std::unique_ptr<Kernel> make_depthwise(const ConvShape& shape, int threads) {
   auto kernel = std::make_unique<DepthwiseConv<T>>(shape, threads);
   if (shape.in == shape.out) return kernel;
   return std::make_unique<MultipliedConv<T>>(shape, std::move(kernel), threads);
@@ -271,7 +271,7 @@ std::unique_ptr<Kernel> make(const ConvShape& shape, int threads) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_depthwise_conv(const ConvShape& shape, DType dtype, int threads) {
-  return dtype == f32 ? make<float>(shape, threads) : make<double>(shape, threads);
+  return dtype == f32 ? make_depthwise<float>(shape, threads) : make_depthwise<double>(shape, threads);
 }
 
 }  // namespace wengert::kernels

@@ -211,7 +211,7 @@ class InputConv final : public PatchKernel<T> {
 };
 
 template <class T>
-std::unique_ptr<Kernel> make(const ConvShape& shape, int threads) {
+std::unique_ptr<Kernel> make_direct(const ConvShape& shape, int threads) {
   if (shape.result == Role::output) return std::make_unique<OutputConv<T>>(shape, threads, false);
   if (shape.result == Role::weight) return std::make_unique<WeightConv<T>>(shape, threads);
   // A group's patch has few terms for each sum in memory, so gathering beats adding patches.
@@ -226,7 +226,7 @@ std::unique_ptr<Kernel> make(const ConvShape& shape, int threads) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_direct_conv(const ConvShape& shape, DType dtype, int threads) {
-  return dtype == f32 ? make<float>(shape, threads) : make<double>(shape, threads);
+  return dtype == f32 ? make_direct<float>(shape, threads) : make_direct<double>(shape, threads);
 }
 
 }  // namespace wengert::kernels

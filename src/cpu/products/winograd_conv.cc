@@ -245,9 +245,9 @@ class ImageConv final : public WinogradConv {
   Region transposed_;
 };
 
-class WeightConv final : public WinogradConv {
+class WinogradWeightConv final : public WinogradConv {
  public:
-  WeightConv(const ConvShape& shape, int tile, int threads)
+  WinogradWeightConv(const ConvShape& shape, int tile, int threads)
       : WinogradConv(shape, tile, threads), sums_(reserve_points(shape.out, shape.in)) {
     add_up_afterwards(9 * shape.in * shape.out, threads);
   }
@@ -301,7 +301,7 @@ int winograd_tile(const ConvShape& shape) {
 }
 
 std::unique_ptr<Kernel> make_winograd_conv(const ConvShape& shape, int tile, int threads) {
-  if (shape.result == Role::weight) return std::make_unique<WeightConv>(shape, tile, threads);
+  if (shape.result == Role::weight) return std::make_unique<WinogradWeightConv>(shape, tile, threads);
   return std::make_unique<ImageConv>(shape, tile, threads);
 }
 
