@@ -6,6 +6,8 @@ option(WENGERT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WENGERT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(WENGERT_INSTALL "Add Wengert to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(WENGERT_WERROR "Treat warnings in Wengert's own code as errors" OFF)
+string(COMPARE NOTEQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" is_subproject)
+option(WENGERT_UNITY "Compile each folder as one unit, for a quicker first build" ${is_subproject})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set_property(CACHE CMAKE_BUILD_TYPE PROPERTY VALUE Release)

@@ -4,6 +4,11 @@ function(wengert_list_operation_files source_folder)
   list(TRANSFORM patterns REPLACE ".+" "${source_folder}/\\0/*.cc")
   file(GLOB_RECURSE files RELATIVE ${source_folder} ${patterns})
   list(JOIN files "\",\"" files)
-  set_source_files_properties(${source_folder}/graphs/probe.cc
-                              PROPERTIES COMPILE_DEFINITIONS "WENGERT_OPERATION_FILES=\"${files}\"")
+  # A file with definitions of its own would leave its unit, and a compiler cache then spells its path unlike theirs.
+  if(WENGERT_UNITY)
+    set(scope DIRECTORY)
+  else()
+    set(scope SOURCE ${source_folder}/graphs/probe.cc)
+  endif()
+  set_property(${scope} APPEND PROPERTY COMPILE_DEFINITIONS "WENGERT_OPERATION_FILES=\"${files}\"")
 endfunction()
