@@ -10,10 +10,12 @@
 
 namespace wengert {
 
+// Without the constraints, `view<float>(pointer, shape)` would instantiate a DenseBase<float>, and fail.
+
 /// Borrows a matrix or array, or a block, map or transpose of one, with its strides. A type that is a vector
 /// gives one axis, and any other two. The memory must stay alive and unchanged while the tensor is in use.
 template <class Derived>
-Tensor view(const Eigen::DenseBase<Derived>& matrix, Caller caller = {}) {
+requires std::is_class_v<Derived> Tensor view(const Eigen::DenseBase<Derived>& matrix, Caller caller = {}) {
   static_assert((Derived::Flags & Eigen::DirectAccessBit) != 0,
                 "This expression has no memory to borrow: assign it to a matrix first");
   const Derived& m = matrix.derived();
@@ -25,6 +27,7 @@ Tensor view(const Eigen::DenseBase<Derived>& matrix, Caller caller = {}) {
 }
 /// The tensor would outlive the matrix: give the matrix a name first.
 template <class Derived>
+requires std::is_class_v<Derived>
 void view(const Eigen::PlainObjectBase<Derived>&& matrix, Caller caller = {}) = delete;
 
 template <class T>
