@@ -79,6 +79,7 @@ wengert_writer(tensorboard/write_events.cc)
 add_library(exchange_files MODULE pytorch/exchange_files.cc)
 wengert_configure_test(exchange_files)
 
+add_subdirectory(docs)
 if(WENGERT_INSTALL)
   add_subdirectory(install)
 endif()
