@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(wengert VERSION 0.1.0 LANGUAGES CXX)
+project(wengert VERSION 0.1.0 DESCRIPTION "Automatic differentiation and neural networks for C++20" LANGUAGES CXX)
 
 option(WENGERT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WENGERT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -15,20 +15,10 @@ endif()
 
 include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
-
-# Those that a user's program must link are listed again in cmake/wengert-config.cmake.
-find_package(dlpack REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  find_package(xbyak REQUIRED)
+include(cmake/Dependencies.cmake)
+if(WENGERT_INSTALL)
+  include(GNUInstallDirs)
 endif()
-pkg_check_modules(wengert_files REQUIRED IMPORTED_TARGET libzip libxxhash)
 
 add_subdirectory(src)
 
@@ -39,6 +29,7 @@ if(WENGERT_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
 if(WENGERT_BUILD_TESTS OR WENGERT_BUILD_BENCHMARKS)
+  add_subdirectory(bench/footprint)
   add_subdirectory(bench/gradbench)
 endif()
 if(WENGERT_BUILD_TESTS)

@@ -1,5 +1,3 @@
-find_package(benchmark REQUIRED)
-
 # The one part that is written on the library's internals.
 add_library(bench_peak STATIC peak.cc internals.cc)
 wengert_configure(bench_peak)

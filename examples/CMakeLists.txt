@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 function(wengert_example name)
   add_executable(${name} ${name}.cc ${ARGN})
   wengert_configure(${name})

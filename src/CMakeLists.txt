@@ -2,18 +2,23 @@ wengert_sources(sources base scalar graph compiler cpu tensor transform bridge n
 add_library(wengert ${sources})
 add_library(wengert::wengert ALIAS wengert)
 wengert_configure(wengert)
-set_target_properties(wengert PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# The same objects serve a program, a plugin and the shared library, whose interface may change with each minor release.
+set_target_properties(wengert PROPERTIES POSITION_INDEPENDENT_CODE ON DEFINE_SYMBOL "" VERSION ${PROJECT_VERSION}
+                                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# No symbol is marked for export, so a parent project's wish to hide them cannot apply.
+set_property(TARGET wengert PROPERTY CXX_VISIBILITY_PRESET)
+# The pool's threads outlive a dlclose. Fetched dependencies are hidden, since the program may have other versions.
+target_link_options(wengert PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
 target_include_directories(wengert PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(wengert PRIVATE fmt::fmt hwy::hwy Threads::Threads ZLIB::ZLIB PkgConfig::wengert_files
-                                      $<BUILD_INTERFACE:dlpack::dlpack>
-                                      $<BUILD_INTERFACE:Eigen3::Eigen>
-                                      $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-if(xbyak_FOUND)
-  target_link_libraries(wengert PRIVATE $<BUILD_INTERFACE:xbyak::xbyak>)
-endif()
+target_link_libraries(wengert PRIVATE Threads::Threads)
+wengert_link_dependencies(wengert)
 # Rounding is the source's business: a product and a sum merge only where a kernel says so.
 target_compile_options(wengert PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+# A parent project that names no build type would get kernels that are many times as slow.
+if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+  target_compile_options(wengert PRIVATE $<$<CONFIG:>:-O2>)
+endif()
 wengert_add_cuda(wengert)
 include(${PROJECT_SOURCE_DIR}/cmake/OperationFiles.cmake)
 wengert_list_operation_files(${CMAKE_CURRENT_SOURCE_DIR})

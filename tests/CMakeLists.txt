@@ -1,6 +1,3 @@
-find_package(Boost REQUIRED CONFIG)
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
 include(support/functions.cmake)
 
 # What several programs share.
@@ -54,7 +51,7 @@ endif()
 
 wengert_refusal_test(refuses_truncation scalar/refused/truncation.cc NDEBUG "error[^\n]*constructor from double")
 wengert_refusal_test(refuses_eigen_solvers scalar/refused/eigen_solvers.cc NDEBUG
-                     "Eigen's SparseQR.*Eigen's iterative.*(rotations,.*pruned|pruned.*rotations,)" -I${EIGEN3_INCLUDE_DIR})
+                     "Eigen's SparseQR.*Eigen's iterative.*(rotations,.*pruned|pruned.*rotations,)" -I$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
 include(layers/mismatches.cmake)
 include(transform/refusals.cmake)
 

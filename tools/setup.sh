@@ -4,7 +4,7 @@
 
 build_packages=(g++ cmake ninja-build libeigen3-dev libfmt-dev libhwy-dev libxbyak-dev nlohmann-json3-dev zlib1g-dev libcli11-dev
   pkgconf libzip-dev libxxhash-dev libdlpack-dev)
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libboost-dev locales graphviz python3)
+test_packages=(git dpkg-dev file libgtest-dev libgmock-dev librapidcheck-dev libboost-dev locales graphviz python3)
 bench_packages=(libbenchmark-dev)
 
 cores=$(nproc)

@@ -1,16 +1,36 @@
+# A user's project. It fetches Wengert if WENGERT_GIT says from where, and else finds it.
 cmake_minimum_required(VERSION 3.22)
 project(fit_line LANGUAGES CXX)
 
-find_package(wengert 0.1 REQUIRED)
+# As plugins are usually built.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-add_executable(fit_line main.cc)
-target_link_libraries(fit_line PRIVATE wengert::wengert)
-# The installed headers must be quiet in a strict build, so they are not excused as system headers.
+if(WENGERT_GIT)
+  include(FetchContent)
+  FetchContent_Declare(wengert GIT_REPOSITORY ${WENGERT_GIT} GIT_TAG ${WENGERT_COMMIT})
+  FetchContent_MakeAvailable(wengert)
+else()
+  separate_arguments(WANTED)
+  find_package(wengert 0.1 REQUIRED ${WANTED})
+endif()
+
+add_library(fit_line OBJECT fit_line.cc)
+target_link_libraries(fit_line PUBLIC wengert::wengert)
+# The headers must be quiet in a strict build, so they are not excused as system headers.
 set_target_properties(fit_line PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS "-Wall;-Werror")
+target_compile_options(fit_line PRIVATE -Wall -Wextra -Werror)
 
-# Flags that reach the program from the package, or through it from its dependencies, fail the build.
-set(leaked "$<TARGET_PROPERTY:fit_line,COMPILE_OPTIONS>$<TARGET_PROPERTY:fit_line,COMPILE_DEFINITIONS>")
-add_custom_target(no_flags_leak ALL VERBATIM
-                  COMMAND ${CMAKE_COMMAND} -E echo "Flags from the package: [${leaked}]"
-                  COMMAND ${CMAKE_COMMAND} -E $<IF:$<STREQUAL:${leaked},>,true,false>)
+add_executable(program main.cc)
+target_link_libraries(program PRIVATE fit_line)
+
+add_library(plugin MODULE)
+target_link_libraries(plugin PRIVATE fit_line)
+target_link_options(plugin PRIVATE LINKER:-z,nodelete)
+add_executable(host host.cc)
+target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})
+
+enable_testing()
+add_test(NAME program COMMAND program)
+add_test(NAME plugin COMMAND host $<TARGET_FILE:plugin>)
