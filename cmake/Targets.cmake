@@ -3,6 +3,8 @@ function(wengert_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
                                            $<$<BOOL:${WENGERT_WERROR}>:-Werror>)
+  # A current Clang finds a deprecated call inside the std::stable_sort of GCC 12's library.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
   if(WENGERT_UNITY)
     # Deferred, since the caller may yet add sources.
     cmake_language(EVAL CODE "cmake_language(DEFER CALL wengert_unite_folders ${target})")

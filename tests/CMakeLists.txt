@@ -47,6 +47,12 @@ if(WENGERT_CUDA_INCLUDE_DIRS)
   set_tests_properties(cuda cuda_table PROPERTIES ENVIRONMENT WENGERT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endif()
 
+# What the presets `threads` and `aarch64` run.
+
+wengert_test_selection(threaded base "transform=*Thread*:Tiling.*" "control=*Thread*:SplitScan.*" "training=Prefetch.*"
+                       "scalar=*Thread*:*AwayFromItsTape")
+wengert_test_selection(kernel base instructions loops products windows "training=Training.*")
+
 # Code that must not compile.
 
 wengert_refusal_test(refuses_truncation scalar/refused/truncation.cc NDEBUG "error[^\n]*constructor from double")

@@ -27,6 +27,24 @@ function(wengert_test_program folder)
   add_test(NAME ${given_NAME} COMMAND test_${given_NAME} --gtest_brief=1)
 endfunction()
 
+# wengert_test_selection(label program[=filter]...)
+# Gives the programs' tests the label by which a preset picks them, and adds the target <label>_tests that builds them.
+# With a GoogleTest filter, the label goes to a test of that part, which only WENGERT_TEST_PARTS adds: others run the whole.
+function(wengert_test_selection label)
+  add_custom_target(${label}_tests)
+  foreach(entry IN LISTS ARGN)
+    string(REPLACE "=" ";" filter ${entry})
+    list(POP_FRONT filter program)
+    add_dependencies(${label}_tests test_${program})
+    if(NOT filter)
+      set_property(TEST ${program} APPEND PROPERTY LABELS ${label})
+    elseif(WENGERT_TEST_PARTS)
+      add_test(NAME ${program}_${label} COMMAND test_${program} --gtest_brief=1 --gtest_filter=${filter})
+      set_tests_properties(${program}_${label} PROPERTIES LABELS ${label} FAIL_REGULAR_EXPRESSION " 0 tests from")
+    endif()
+  endforeach()
+endfunction()
+
 # wengert_writer(source [options of wengert_configure_test])
 # Adds a program, named as its file, that writes what a Python script then checks.
 function(wengert_writer source)
