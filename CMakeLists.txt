@@ -21,6 +21,7 @@ if(WENGERT_INSTALL)
 endif()
 
 add_subdirectory(src)
+include(cmake/Mpi.cmake)
 
 if(WENGERT_INSTALL)
   include(cmake/Install.cmake)

@@ -18,6 +18,11 @@ target_link_libraries(worker PUBLIC wengert bench_peak nlohmann_json::nlohmann_j
 add_executable(bench_workloads)
 target_link_libraries(bench_workloads PRIVATE workloads worker)
 
+add_executable(bench_ranks ranks.cc)
+wengert_configure(bench_ranks)
+target_link_libraries(bench_ranks PRIVATE workloads worker wengert::mpi)
+add_dependencies(bench_ranks bench_workloads)
+
 # The peers' processes load these.
 foreach(shim mkl_vendor hide_avx512)
   add_library(${shim} MODULE peers/${shim}.cc)

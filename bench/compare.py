@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from modes import first_call, memory, scaling, versus
+from modes import first_call, memory, ranks, scaling, versus
 from stage import Stage
 
 MODES: dict[str, tuple[Callable[[Stage], None], str]] = {
@@ -14,6 +14,7 @@ MODES: dict[str, tuple[Callable[[Stage], None], str]] = {
     "inference": (versus.inference, "batch 1 beside PyTorch and ONNX Runtime"),
     "derivatives": (versus.derivatives, "per-sample gradients and Hessians beside JAX"),
     "threads": (scaling.threads, "all threads against one"),
+    "ranks": (ranks.two_ranks, "two ranks against one, and beside PyTorch's DDP"),
     "crowded": (scaling.crowded, "two processes at once, and more threads than cores"),
     "large-batch": (scaling.large_batch, "the time and memory of ten times the batch"),
     "memory": (memory.beside_pytorch, "peak memory beside PyTorch's"),

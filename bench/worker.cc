@@ -1,5 +1,7 @@
 // Wengert's end of the pipe from compare.py. workers.py lists the requests.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -53,9 +55,23 @@ Json answer(const Json& request, std::unique_ptr<Training>& prepared) {
   if (action == "describe") {
     std::map<std::string, std::vector<std::string>> groups;
     for (const Workload& workload : workloads()) groups[workload.group].push_back(workload.name);
-    return {{"groups", groups}, {"threads", thread_count()}, {"instruction_set", instruction_set()}};
+    const auto processes = distributed::all_gather(Tensor(getpid())).to_vector<int>();
+    return {{"groups", groups},
+            {"processes", processes},
+            {"threads", thread_count()},
+            {"instruction_set", instruction_set()}};
   }
   throw Error(ErrorKind::value, "cannot answer " + request.dump());
+}
+
+/// Empty at the end. Where there are several ranks, the first passes it on.
+std::string next_request() {
+  std::string line;
+  if (distributed::rank() == 0) std::getline(std::cin, line);
+  if (distributed::size() == 1) return line;
+  line.resize(distributed::broadcast(Tensor(line.size())).item<std::int64_t>());
+  const auto letters = distributed::broadcast(tensor(line)).to_vector<std::int64_t>();
+  return {letters.begin(), letters.end()};
 }
 
 }  // namespace
@@ -63,8 +79,9 @@ Json answer(const Json& request, std::unique_ptr<Training>& prepared) {
 
 int main() try {
   std::unique_ptr<wengert::bench::Training> prepared;
-  for (std::string line; std::getline(std::cin, line);) {
-    std::cout << wengert::bench::answer(nlohmann::json::parse(line), prepared) << std::endl;
+  for (std::string line; !(line = wengert::bench::next_request()).empty();) {
+    const nlohmann::json reply = wengert::bench::answer(nlohmann::json::parse(line), prepared);
+    if (wengert::distributed::rank() == 0) std::cout << reply << std::endl;
   }
 } catch (const std::exception& error) {
   std::cerr << "bench_workloads: " << error.what() << '\n';

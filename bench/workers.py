@@ -3,7 +3,7 @@
 A request is a line of JSON whose "do" is one of these, and so is its reply. A case is a workload, a device
 and a batch_scale, and with peers also the path of a file for Wengert's weights, batch and results.
 
-    describe                  from Wengert, {groups, threads, instruction_set}
+    describe                  from Wengert, {groups, processes, threads, instruction_set}
     prepare   peer, case      {first_s, steps_per_call}, or {unsupported}
     run       peer, calls     the seconds that they took
 

@@ -7,6 +7,7 @@ function(wengert_example name)
 endfunction()
 
 wengert_example(train_images image_folder.cc)
+target_link_libraries(train_images PRIVATE wengert::mpi)
 wengert_example(burgers cole_hopf.cc)
 wengert_example(symbolic)
 

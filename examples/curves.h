@@ -16,9 +16,14 @@ struct Curves {
   wengert::report::RunningMean recent_loss = {}, recent_accuracy = {};
   WG_FIELDS(label, points, recent_loss, recent_accuracy)
 
-  void add_batch(const std::pair<wengert::Tensor, wengert::Tensor>& scores, std::int64_t size) {
+  /// Takes the mean loss and accuracy of this rank's share of a batch. Returns the size of the whole batch.
+  std::int64_t add_batch(const std::pair<wengert::Tensor, wengert::Tensor>& own_scores,
+                         std::int64_t own_size) {
+    const auto scores = wengert::distributed::average(own_scores, own_size);
+    const auto size = wengert::distributed::all_reduce(wengert::Tensor(own_size)).item<std::int64_t>();
     recent_loss.add(scores.first, size);
     recent_accuracy.add(scores.second, size);
+    return size;
   }
 
   /// Turns the batches since the last point into a new one.

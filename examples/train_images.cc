@@ -1,6 +1,7 @@
 // Trains a convolutional network to classify images: Fashion-MNIST, or any folder in the manner of MNIST.
 //
 //     ./dev train --model classic --epochs 3
+//     ./dev train --ranks 2
 
 #include <fmt/format.h>
 #include <wengert/wengert.h>
@@ -89,10 +90,11 @@ constexpr auto score = [](const auto& net, const Samples& batch) {
   return std::pair{wg::cross_entropy(logits, batch.labels), wg::mean(wg::argmax(logits, 1) == batch.labels)};
 };
 
-/// Of a pair, the first is differentiated and the second comes along.
+/// Of a pair, the first is differentiated and the second comes along. Under mpirun, the gradient is that of
+/// all ranks' samples.
 constexpr auto learn = [](auto& net, auto& optimizer, const wg::optim::LinearSchedule& schedule,
                           const Samples& batch) {
-  auto [scores, gradients] = wg::value_and_grad(score)(net, batch);
+  auto [scores, gradients] = wg::distributed::value_and_grad(score, batch.labels.size())(net, batch);
   // The rate is a tensor inside the optimizer, so changing it compiles nothing anew.
   optimizer.set_lr(schedule(optimizer.steps()));
   optimizer.update(net, gradients);
@@ -116,21 +118,31 @@ struct Run {
   WG_FIELDS(net, optimizer, position, training, test)
 };
 
+/// Prints once, however many ranks there are.
+template <class... Args>
+void say(fmt::format_string<Args...> format, Args&&... args) {
+  if (wg::distributed::rank() == 0) fmt::print(format, std::forward<Args>(args)...);
+}
+
 template <class Optimizer, class Net>
 void train(const Net& first_net, const Recipe& recipe, const ImageFolder& data, const Settings& settings) {
   // Find out now, not after the last epoch, if the results have nowhere to go.
   const std::string stem = std::filesystem::path(settings.out) / settings.model;
   const std::string weights_file = stem + ".safetensors", plot_file = stem + ".svg";
-  wg::make_folder(settings.out);
-  for (const std::string& path : {weights_file, plot_file}) const wg::AtomicFile trial(path);
+  const bool writes_files = wg::distributed::rank() == 0;
+  if (writes_files) {
+    wg::make_folder(settings.out);
+    for (const std::string& path : {weights_file, plot_file}) const wg::AtomicFile trial(path);
+  }
 
   const std::int64_t count = data.train.labels.size();
-  fmt::print("{} ({} parameters) on {}: {} training and {} test images of {}x{} in {} classes\n",
-             settings.model, wg::nn::parameter_count(first_net), settings.device, count,
-             data.test.labels.size(), data.height, data.width, data.classes);
-  fmt::print("the model takes (pixel - {:.6g}) / {:.6g}\n", data.mean, data.deviation);
+  say("{} ({} parameters) on {}: {} training and {} test images of {}x{} in {} classes\n", settings.model,
+      wg::nn::parameter_count(first_net), settings.device, count, data.test.labels.size(), data.height,
+      data.width, data.classes);
+  say("the model takes (pixel - {:.6g}) / {:.6g}\n", data.mean, data.deviation);
 
   Run<Net, Optimizer> run{first_net, Optimizer(first_net), wg::data::Position(settings.seed)};
+  wg::distributed::replicate(run);
   auto& [net, optimizer, position, training, test] = run;
   wg::Checkpointer checkpoints({.path = stem + ".checkpoint",
                                 .every = settings.checkpoint_every,
@@ -139,12 +151,12 @@ void train(const Net& first_net, const Recipe& recipe, const ImageFolder& data, 
                                                         settings.seed, settings.epochs, count, data.mean),
                                 .any_shape = "*.points"});
   if (checkpoints.restore(run)) {
-    fmt::print("resuming after step {}\n", checkpoints.steps());
+    say("resuming after step {}\n", checkpoints.steps());
   } else if (settings.resume) {
-    fmt::print("there is no checkpoint in {}, so starting afresh\n", settings.out);
+    say("there is no checkpoint in {}, so starting afresh\n", settings.out);
   }
   std::optional<wg::report::EventWriter> events;
-  if (settings.tensorboard) events.emplace(*settings.tensorboard, checkpoints.steps());
+  if (settings.tensorboard && writes_files) events.emplace(*settings.tensorboard, checkpoints.steps());
 
   // Compiling joins the loss, its gradient and the update into one fused plan. The plain lambdas work too.
   const auto step = wg::compile(learn);
@@ -160,13 +172,12 @@ void train(const Net& first_net, const Recipe& recipe, const ImageFolder& data, 
     const std::int64_t epoch = position.epoch() + 1;
     bar.set_label(fmt::format("epoch {}/{}", epoch, settings.epochs));
     for (const Samples& batch :
-         position.rest_of(wg::data::batches(data.train, recipe.batch_size, position.rng()))) {
+         position.rest_of(wg::data::batches(data.train, recipe.batch_size, position.rng()).sharded())) {
       const auto scores = step(net, optimizer, schedule, batch);
 
-      const std::int64_t size = batch.labels.size();
+      const std::int64_t size = training.add_batch(scores, batch.labels.size());
       seen += size;
       bar.advance(size, scores.first);
-      training.add_batch(scores, size);
       if (training.recent_loss.weight() >= count / 20 || seen == epoch * count) {
         training.add_point(static_cast<double>(seen) / count);
         if (events) training.log(*events, checkpoints.steps());
@@ -175,7 +186,7 @@ void train(const Net& first_net, const Recipe& recipe, const ImageFolder& data, 
     }
 
     // The test set is only watched. It decides nothing, and the weights saved are the last ones.
-    for (const Samples& batch : wg::data::batches(data.test, 100))
+    for (const Samples& batch : wg::data::batches(data.test, 100).sharded())
       test.add_batch(evaluate(net, batch), batch.labels.size());
     test.add_point(static_cast<double>(epoch));
     if (events) test.log(*events, checkpoints.steps() - 1);
@@ -184,6 +195,7 @@ void train(const Net& first_net, const Recipe& recipe, const ImageFolder& data, 
   }
 
   checkpoints.save(run);
+  if (!writes_files) return;
   wg::save(weights_file, net);
   save_curves(plot_file, training, test);
   fmt::print("wrote {} and {}\n", weights_file, plot_file);
@@ -191,6 +203,9 @@ void train(const Net& first_net, const Recipe& recipe, const ImageFolder& data, 
 }
 
 void run(const Settings& settings) {
+  wg::distributed::join();
+  if (wg::distributed::size() > 1)
+    say("{} ranks, threads in each: {}\n", wg::distributed::size(), wg::thread_count());
   // Layers are made on the generator's device, and batches on the data's.
   const wg::Device device = settings.device == "cuda" ? wg::cuda : wg::cpu;
   wg::Rng rng = wg::to(wg::Rng(settings.seed), device);

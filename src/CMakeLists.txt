@@ -1,4 +1,4 @@
-wengert_sources(sources base scalar graph compiler cpu tensor transform bridge nn optim data io report graphs)
+wengert_sources(sources base scalar graph compiler cpu tensor transform bridge distributed nn optim data io report graphs)
 add_library(wengert ${sources})
 add_library(wengert::wengert ALIAS wengert)
 wengert_configure(wengert)

@@ -37,6 +37,14 @@ wengert_test_uses_example(models examples_test.cc model_examples EXAMPLES_FOLDER
 wengert_test_program(training WITHOUT training/support.cc LIBRARIES training_support ZLIB::ZLIB)
 wengert_test_uses_example(training example_test.cc train_images TRAIN_IMAGES="$<TARGET_FILE:train_images>")
 
+if(WENGERT_HAS_MPI)
+  # Open MPI's options. It frees little when it ends, so leaks are looked for in the run without it.
+  set(mpirun ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --bind-to none -x LSAN_OPTIONS=detect_leaks=0)
+  list(JOIN mpirun " " mpirun_line)
+  target_compile_definitions(test_training PRIVATE MPIRUN="${mpirun_line}")
+endif()
+add_subdirectory(distributed)
+
 if(WENGERT_CUDA_INCLUDE_DIRS)
   wengert_test_program(cuda SOURCES instructions/cases.cc loops/loops.cc)
   # A program of its own, since the table and instructions/cases.cc each have a Case.

@@ -14,14 +14,14 @@ ENGINE = [
     ["cpu", "cuda"],
     ["tensor"],
     ["transform"],
-    ["bridge"],
+    ["bridge", "distributed"],
     ["core"],
 ]
 # These are written as a user could have: on public headers, each other's included, and on base/fail.h.
 ON_PUBLIC_HEADERS = ["nn", "optim", "data", "io", "report"]
 HEIGHTS = {
     layer: height
-    for height, row in enumerate([*ENGINE, ON_PUBLIC_HEADERS, ["graphs"], ["wengert"]])
+    for height, row in enumerate([*ENGINE, ON_PUBLIC_HEADERS, ["graphs", "mpi"], ["wengert"]])
     for layer in row
 }
 

@@ -4,7 +4,8 @@
 
 build_packages=(g++ cmake ninja-build libeigen3-dev libfmt-dev libhwy-dev libxbyak-dev nlohmann-json3-dev zlib1g-dev libcli11-dev
   pkgconf libzip-dev libxxhash-dev libdlpack-dev)
-test_packages=(git dpkg-dev file libgtest-dev libgmock-dev librapidcheck-dev libboost-dev locales graphviz python3)
+mpi_packages=(libopenmpi-dev openmpi-bin)
+test_packages=("${mpi_packages[@]}" git dpkg-dev file libgtest-dev libgmock-dev librapidcheck-dev libboost-dev locales graphviz python3)
 bench_packages=(libbenchmark-dev)
 aarch64_packages=(g++-aarch64-linux-gnu qemu-user {libfmt,libhwy,zlib1g,libzip,libxxhash,libgtest,libgmock,librapidcheck}-dev:arm64)
 

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +30,7 @@ class Trainer:
         return time.perf_counter() - start
 
 
-def serve(make_trainer: Callable[[Request], Trainer], **handlers: Callable[[Request], object]) -> None:
+def serve(make_trainer: Callable[[Request], Trainer], requests: Iterable[str] = sys.stdin, /, **handlers: Callable[[Request], object]) -> None:
     trainers: dict[str, Trainer] = {}
 
     def prepare(request: Request) -> object:
@@ -47,14 +47,14 @@ def serve(make_trainer: Callable[[Request], Trainer], **handlers: Callable[[Requ
     handlers["describe"] = lambda request: {}
     handlers["prepare"] = prepare
     handlers["run"] = lambda request: trainers[request["peer"]].seconds_for(request["calls"])
-    answer_requests(**handlers)
+    answer_requests(requests, **handlers)
 
 
-def answer_requests(**handlers: Callable[[Request], object]) -> None:
+def answer_requests(requests: Iterable[str] = sys.stdin, /, **handlers: Callable[[Request], object]) -> None:
     """Goes on until the pipe closes."""
     # Whatever a library prints must stay out of the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    for line in sys.stdin:
+    for line in requests:
         request = json.loads(line)
         print(json.dumps(handlers[request["do"]](request)), file=replies, flush=True)

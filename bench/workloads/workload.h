@@ -110,7 +110,8 @@ struct Setup {
   template <class Model, class Loss, class... Batch>
   std::unique_ptr<Training> train(const Model& model, Loss /*loss*/, const Batch&... batch) const {
     const auto differentiate = [](Model& net, const Batch&... each) {
-      return value_and_grad(Loss())(net, each...);
+      // Where there are several ranks, all have equally many samples.
+      return distributed::value_and_grad(Loss(), 1)(net, each...);
     };
     return train_with(model, differentiate, batch...);
   }

@@ -9,6 +9,7 @@
 #include "wengert/data/position.h"
 #include "wengert/data/stream.h"
 #include "wengert/data/text.h"
+#include "wengert/distributed/training.h"
 #include "wengert/graphs.h"
 #include "wengert/io/atomic_file.h"
 #include "wengert/io/checkpoint.h"

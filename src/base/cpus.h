@@ -14,4 +14,7 @@ int usable_cpus();
 /// `root` is the folder that holds proc/ and sys/.
 std::optional<int> cpu_quota(const std::string& root = "");
 
+/// Lowers the default `thread_count()`, for a process that shares its CPUs. `WENGERT_THREADS` still wins.
+void limit_default_threads(int count);
+
 }  // namespace wengert

@@ -2,6 +2,7 @@
 // there is no wish, an elementwise result follows its largest operand.
 
 #include <algorithm>
+#include <map>
 
 #include "base/number.h"
 #include "compiler/passes.h"
@@ -173,6 +174,8 @@ class LayoutChooser {
       place_update(*update, node);
     } else if (is_one_of<prim::Scatter>(node.op)) {
       place_scatter(node);
+    } else if (const auto* collective = std::get_if<prim::Collective>(&node.op)) {
+      place_collective(*collective, node);
     } else {
       compute(node);
     }
@@ -182,6 +185,8 @@ class LayoutChooser {
   // that are still needed. Does nothing, and returns false, if a copy of the whole would be no dearer.
   bool vacate(Id value) {
     const Operand home = place_of(value);
+    const auto is_being_sent = [&](const auto& entry) { return entry.second.inputs[0].same_buffer(home); };
+    if (std::ranges::any_of(started_, is_being_sent)) return false;
     if (home.place != Place::arena || uses_left_[value] > 1 || !is_dense(home.layout) ||
         home.layout.bytes() != schedule_.intermediate_bytes[home.index])
       return false;
@@ -214,6 +219,21 @@ class LayoutChooser {
     settle(node.first_result, result);
     schedule_.plan.steps.push_back(
         {node.op, {x, place_of(node.operands[1]), place_of(node.operands[2])}, {result}, site_});
+  }
+
+  // Both stages name the same memory, which is in use from the one to the other.
+  void place_collective(const prim::Collective& collective, const Node& node) {
+    using Stage = prim::Collective::Stage;
+    if (collective.stage != Stage::finish) {
+      compute(node);
+      if (collective.stage == Stage::start) started_.emplace(node.first_result, schedule_.plan.steps.back());
+      return;
+    }
+    Step finish = std::move(started_.extract(node.operands[1]).mapped());
+    finish.work = node.op;
+    finish.inputs.push_back(finish.outputs[0]);
+    settle(node.first_result, finish.outputs[0]);
+    schedule_.plan.steps.push_back(std::move(finish));
   }
 
   void compute(const Node& node) {
@@ -282,6 +302,7 @@ class LayoutChooser {
   std::vector<std::optional<Operand>> places_;
   std::vector<int> uses_left_;
   std::vector<std::vector<Id>> tenants_;  // For each intermediate, the values that have been placed in it.
+  std::map<Id, Step> started_;            // The collectives not yet finished, by their results.
   Schedule schedule_;
   Site site_;
 };

@@ -16,10 +16,10 @@ Device device_of(const Graph& graph) {
 
 Schedule make_schedule(const Graph& graph, const Signature& signature, const Backend& backend) {
   const bool has_control = std::ranges::any_of(graph.nodes(), is_opaque, &Graph::Node::op);
-  Schedule schedule =
-      choose_layouts(has_control ? simplify(prune_control(inline_control(graph, backend)), backend)
-                                 : simplify(graph, backend),
-                     signature);
+  Schedule schedule = choose_layouts(
+      has_control ? overlap_collectives(simplify(prune_control(inline_control(graph, backend)), backend))
+                  : simplify(graph, backend),
+      signature);
   schedule.plan.device = device_of(graph);
   for (std::size_t index = 0; index < signature.outputs.size(); ++index)
     schedule.plan.outputs[index].replaces = signature.outputs[index].replaces;

@@ -18,6 +18,7 @@ const std::map<std::string_view, bool CompilerOptions::*>& switches() {
       {"tile", &CompilerOptions::tile},
       {"transpose", &CompilerOptions::transpose},
       {"split_scan", &CompilerOptions::split_scan},
+      {"overlap", &CompilerOptions::overlap},
       {"generate", &CompilerOptions::generate}};
   return by_name;
 }

@@ -13,6 +13,7 @@ struct CompilerOptions {
   bool tile = true;
   bool transpose = true;  ///< Putting a tile's rows in the vector lanes.
   bool split_scan = true;
+  bool overlap = true;   ///< Starting messages to other ranks early.
   bool generate = true;  ///< Machine code for the simple arithmetic in loops.
   /// If not 0, every run of steps that can be tiled is, this many rows at a time, and every tile and scan is
   /// transposed or split if it can be, whatever that costs.

@@ -19,6 +19,9 @@ Graph prune_control(const Graph& graph);
 /// operand is left.
 Graph simplify(const Graph& graph, const Backend& backend);
 
+/// Splits each large Collective into its start, as early as can be, and its finish.
+Graph overlap_collectives(Graph graph);
+
 /// Steps whose operands are places in buffers, before the arena is laid out: an arena operand's offset is
 /// still counted from the start of its own intermediate.
 struct Schedule {

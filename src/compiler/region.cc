@@ -12,6 +12,12 @@ namespace {
 // Fewer rows than this cannot be shared out evenly, and more likely come from lengths that agree by chance.
 constexpr std::int64_t fewest_rows = 4;
 
+// A collective must meet those of other ranks, and so must the control flow that may hold one.
+bool keeps_its_order(const Step& step) {
+  const Op* op = std::get_if<Op>(&step.work);
+  return op != nullptr && is_opaque(*op) && can_fail(*op);
+}
+
 }  // namespace
 
 std::int64_t distinct_bytes(const Operand& operand) {
@@ -37,6 +43,7 @@ Region::Region(const Schedule& schedule, const UseCounts& uses, int first, int s
     if (members_.empty()) return;
     if (position == Position::before) continue;
     const Step& step = schedule.plan.steps[index];
+    if (keeps_its_order(step)) latest_ordered_ = position;
     for (const Operand& input : step.inputs)
       latest_user_[input.buffer()] = std::max(latest_user_[input.buffer()], position);
     for (const Operand& output : step.outputs) {
@@ -83,7 +90,7 @@ void Region::postpone_bystanders(int seed) {
   for (int index = first_ + static_cast<int>(positions_.size()) - 1; index > seed; --index) {
     const Step& step = schedule_.plan.steps[index];
     Position& position = positions_[index - first_];
-    if (position == Position::before && !any_in(step.outputs, used_later) &&
+    if (position == Position::before && !keeps_its_order(step) && !any_in(step.outputs, used_later) &&
         !any_in(step.inputs, written_later))
       position = Position::after;
     if (position == Position::after) continue;
@@ -98,6 +105,7 @@ void Region::postpone_bystanders(int seed) {
 Region::Position Region::place(int index, bool is_seed) {
   const Step& step = schedule_.plan.steps[index];
   Position earliest = is_seed ? Position::inside : Position::before;
+  if (keeps_its_order(step)) earliest = std::max(earliest, latest_ordered_);
   const auto follow = [&](const auto& latest, const Operand& operand) {
     if (const auto found = latest.find(operand.buffer()); found != latest.end())
       earliest = std::max(earliest, found->second);

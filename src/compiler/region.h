@@ -49,6 +49,7 @@ class Region {
   int first_;
   std::int64_t most_whole_bytes_;
   std::int64_t rows_ = 0;
+  Position latest_ordered_ = Position::before;
   std::vector<Position> positions_;
   std::vector<std::pair<int, Split>> members_;
   std::unordered_map<std::int64_t, Written> written_;

@@ -33,6 +33,9 @@ Ids Rewriter::emit_all(const Op& op, Ids operands) {
       std::visit([&](const auto& primitive) { return rewrite(primitive, operands, results[0]); }, op);
   if (rewritten) return {*rewritten};
 
+  // Another rank may have two values where this one has the same twice.
+  if (is_one_of<prim::Collective>(op)) return {graph.add(op, std::move(operands), site)};
+
   Key key;
   key.add(op);
   for (const Id operand : operands) key.add(operand);

@@ -88,5 +88,6 @@ std::unique_ptr<Kernel> make_kernel(const prim::Eigh& op, const Request& request
 std::unique_ptr<Kernel> make_kernel(const prim::Svd& op, const Request& request);
 std::unique_ptr<Kernel> make_kernel(const prim::Control& control, const Request& request);
 std::unique_ptr<Kernel> make_kernel(const prim::Callback& callback, const Request& request);
+std::unique_ptr<Kernel> make_kernel(const prim::Collective& collective, const Request& request);
 
 }  // namespace wengert::kernels

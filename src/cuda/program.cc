@@ -7,6 +7,7 @@
 #include "cuda/runtime/faults.h"
 #include "cuda/runtime/launcher.h"
 #include "cuda/tuning.h"
+#include "cuda/vendor/nccl.h"
 #include "graph/graph.h"
 
 namespace wengert::gpu {
@@ -41,6 +42,8 @@ Sequence make_sequence(const Step& step, const Operands& operands, const Target&
   const Op* op = std::get_if<Op>(&step.work);
   if (const auto* control = std::get_if<prim::Control>(op))
     return {{load_control(*control, operands, target)}};
+  if (const auto* collective = std::get_if<prim::Collective>(op))
+    return {{load_collective(*collective, operands)}};
   if (op == nullptr || !can_fail(*op)) return generate_step(step, operands, {}, target);
   // An eager plan serves many calls, and reports within the one that fails.
   const Site site = target.specialised ? step.site : Site{};

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "wengert/data/stream.h"
+#include "wengert/distributed/training.h"
 #include "wengert/tensor/create.h"
 #include "wengert/tensor/rearrange.h"
 
@@ -44,11 +45,26 @@ BatchOrder::BatchOrder(const std::vector<Tensor>& data, std::int64_t batch_size,
   if (rng != nullptr) permutation_ = random_permutation(sample_count_, *rng).to(data[0].device());
 }
 
+void BatchOrder::shard(Caller caller) {
+  CallScope scope("sharded", caller);
+  const Tensor sizes = distributed::all_gather(tensor({sample_count_, batch_size_}));
+  for (int rank = 1; rank < sizes.size(0); ++rank) {
+    const auto first = sizes[0].to_vector<std::int64_t>(), other = sizes[rank].to_vector<std::int64_t>();
+    if (other == first) continue;
+    fail(ErrorKind::value, "rank 0 has {} samples in batches of {}, but rank {} has {} in batches of {}.",
+         first[0], first[1], rank, other[0], other[1]);
+  }
+  permutation_ = distributed::broadcast(permutation_);
+  rank_ = distributed::rank();
+  ranks_ = distributed::size();
+}
+
 Tensor BatchOrder::select(const Tensor& samples, std::int64_t batch) const {
   CallScope scope("batches", caller_);
   if (batch < 0 || batch >= batch_count())
     fail(ErrorKind::index, "batch {} is out of range: there are {}.", batch, batch_count());
-  const Slice rows = slice(batch * batch_size_, (batch + 1) * batch_size_);
+  const std::int64_t first = batch * batch_size_, count = std::min(batch_size_, sample_count_ - first);
+  const Slice rows = distributed::detail::rows_of_rank(rank_, ranks_, first, count);
   return permutation_.defined() ? take(samples, permutation_[rows].to(samples.device()), 0) : samples[rows];
 }
 

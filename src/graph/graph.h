@@ -24,7 +24,8 @@ std::string to_string(const Op& op);
 /// changes.
 inline bool can_fail(const Op& op) {
   if (const auto* control = std::get_if<prim::Control>(&op)) return control->bodies.can_fail();
-  return is_one_of<prim::CheckIndex, prim::Solve, prim::Cholesky, prim::Eigh, prim::Svd, prim::Callback>(op);
+  return is_one_of<prim::CheckIndex, prim::Solve, prim::Cholesky, prim::Eigh, prim::Svd, prim::Callback,
+                   prim::Collective>(op);
 }
 
 /// Primitives and the values that flow between them, in an order that they can run in. All is held in flat

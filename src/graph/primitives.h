@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "graph/collective.h"
 #include "graph/control.h"
 #include "graph/special.h"
 #include "wengert/base/shape.h"
@@ -232,15 +233,18 @@ using Op =
                  prim::WindowGather, prim::WindowScatter, prim::SoftmaxCrossEntropy, prim::Update,
                  prim::Scatter, prim::Cumulative, prim::Recurrence, prim::Argsort, prim::Solve,
                  prim::Cholesky, prim::Determinant, prim::Cofactors, prim::Eigh, prim::Svd, prim::Control,
-                 prim::Barrier, prim::Attach, prim::Callback>;
+                 prim::Barrier, prim::Attach, prim::Callback, prim::Collective>;
 
 template <class... Primitives>
 bool is_one_of(const Op& op) {
   return (std::holds_alternative<Primitives>(op) || ...);
 }
 
-/// Whether `op` holds graphs or a user's code, so that nothing can be assumed of how it uses its operands.
-inline bool is_opaque(const Op& op) { return is_one_of<prim::Control, prim::Attach, prim::Callback>(op); }
+/// Whether `op` holds graphs or a user's code, or reaches other processes, so that nothing can be assumed of
+/// how it uses its operands.
+inline bool is_opaque(const Op& op) {
+  return is_one_of<prim::Control, prim::Attach, prim::Callback, prim::Collective>(op);
+}
 
 /// Whether `op` is one of those in graph/special.h.
 inline bool is_special(const Op& op) {

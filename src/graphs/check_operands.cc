@@ -86,9 +86,10 @@ void require_matrices(const Spec& a, bool is_square) {
 }
 
 // These are reached only through public functions, or are made only from a user's code.
-void check(const OneOf<prim::Pointwise, prim::Cast, prim::StopGradient, prim::Reshape, prim::Transpose,
-                       prim::Broadcast, prim::Concat, prim::Matmul, prim::Callback> auto& /*op*/,
-           Operands /*in*/) {}
+void check(
+    const OneOf<prim::Pointwise, prim::Cast, prim::StopGradient, prim::Reshape, prim::Transpose,
+                prim::Broadcast, prim::Concat, prim::Matmul, prim::Callback, prim::Collective> auto& /*op*/,
+    Operands /*in*/) {}
 
 void check(const prim::Iota& /*op*/, Operands in) { require_count(in, 0); }
 void check(const OneOf<prim::Transfer, prim::Barrier> auto& /*op*/, Operands in) { require_count(in, 1); }

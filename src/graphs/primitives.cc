@@ -227,6 +227,12 @@ const char* fields(prim::Callback& op, Fields& /*f*/) {
   return "callback";
 }
 
+// Never stored, since it holds for one number of ranks.
+const char* fields(prim::Collective& op, Fields& /*f*/) {
+  [[maybe_unused]] auto& [pattern, ranks, root, stage] = op;
+  return "collective";
+}
+
 // A length that the integers in `value` are known to be indices for.
 std::optional<std::int64_t> known_bound(const OpGraph& graph, OpGraph::Id value, int depth = 8) {
   const OpGraph::Node* node = graph.producer(value);

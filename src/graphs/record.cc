@@ -218,6 +218,11 @@ class Recorder {
       entry.second = merged(each(forms, [&](const Stored& form) { return form.attributes.at(entry.first); }),
                             entry.first);
     if (is_one_of<prim::Callback>(source.op)) return callback(*graphs[0], source);
+    if (is_one_of<prim::Collective>(source.op)) {
+      fail(ErrorKind::trace,
+           "a graph cannot exchange values between ranks, as batch norm does in training.\n"
+           "  Trace it after wg::nn::eval(model), or in a wg::distributed::Alone scope.");
+    }
 
     Node node = node_of(std::move(stored), source.site);
     if (const auto* attach = std::get_if<prim::Attach>(&source.op)) {

@@ -4,6 +4,7 @@
 
 #include "io/loading.h"
 #include "io/reading.h"
+#include "wengert/distributed/training.h"
 #include "wengert/io/atomic_file.h"
 #include "wengert/tensor/create.h"
 
@@ -59,14 +60,29 @@ Checkpointer::Checkpointer(CheckpointOptions options, Caller caller) : options_(
   if (options_.every < 1)
     fail(ErrorKind::value, "a checkpoint every {} steps: it must be at least 1.", options_.every);
   io::check_safetensors_name(options_.path, "a checkpoint");
+  if (distributed::rank() != 0) return;
   if (const fs::path folder = fs::path(options_.path).parent_path(); !folder.empty()) make_folder(folder);
   const AtomicFile trial(options_.path);
 }
 
+// Rank 0 alone reads, so the ranks need no file system in common.
 bool Checkpointer::restore_tensors(detail::WalkTensors walk) {
+  if (!options_.resume) return false;
+  const bool has_read = distributed::rank() == 0 && read(walk);
+  if (distributed::size() == 1) return has_read;
+  if (!distributed::broadcast(Tensor(has_read)).item<bool>()) return false;
+  std::vector<Tensor> run{steps_};
+  walk([&](const std::string& /*name*/, Tensor& tensor) { run.push_back(tensor); });
+  run = distributed::detail::of_first_rank(std::move(run));
+  auto next = run.begin();
+  steps_ = next++->item<std::int64_t>();
+  walk([&](const std::string& /*name*/, Tensor& tensor) { tensor = *next++; });
+  return true;
+}
+
+bool Checkpointer::read(detail::WalkTensors walk) {
   std::error_code unreadable;  // Reading will say why.
-  if (!options_.resume || fs::status(options_.path, unreadable).type() == fs::file_type::not_found)
-    return false;
+  if (fs::status(options_.path, unreadable).type() == fs::file_type::not_found) return false;
   // It is opened once, so a save by another process cannot mix two checkpoints.
   const io::Input input(options_.path);
   const auto file = io::open_tensors(input);
@@ -86,6 +102,7 @@ bool Checkpointer::restore_tensors(detail::WalkTensors walk) {
 }
 
 void Checkpointer::save_named(NamedTensors run) const {
+  if (distributed::rank() != 0) return;
   NamedTensors notes;
   for (const auto& [name, value] : run) {
     if (value.is_weak()) notes[weak_prefix + name] = true;

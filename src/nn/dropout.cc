@@ -1,6 +1,7 @@
 #include "wengert/nn/dropout.h"
 
 #include "nn/construction.h"
+#include "wengert/distributed/training.h"
 #include "wengert/tensor/pointwise.h"
 
 namespace wengert::nn {
@@ -9,7 +10,9 @@ Tensor dropout(const Tensor& x, double p, Rng& rng, Caller caller) {
   CallScope scope("dropout", caller);
   check_fraction("p", p);
   if (p == 0) return x;
-  return where(rng.uniform(x.shape()) >= p, x * (p == 1 ? 0 : 1 / (1 - p)), 0);
+  const Tensor draws =
+      (distributed::size() == 1 ? rng.uniform(x.shape()) : distributed::split(rng).uniform(x.shape()));
+  return where(draws >= p, x * (p == 1 ? 0 : 1 / (1 - p)), 0);
 }
 
 Dropout::Dropout(double p, Rng& rng, Caller caller) : p(p), generator{rng.split()} {

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "nn/construction.h"
+#include "wengert/distributed/collectives.h"
 #include "wengert/tensor/create.h"
 #include "wengert/tensor/formula.h"
 #include "wengert/tensor/pointwise.h"
@@ -18,18 +19,33 @@ namespace {
 /// Both sums come from one pass, and with a fair guess they do not cancel. No result depends on the guess, so
 /// it needs no derivative at any order, which spares the backward pass a reduction of its own.
 struct Moments {
-  Moments(const Tensor& x, const Dims& axes, const Tensor& sample)
-      : guess(mean(stop_gradient(sample), axes, keep_dims)), distance(x - guess) {
-    const Tensor total = sum(distance, axes, keep_dims), squares = sum(square(distance), axes, keep_dims);
-    const std::int64_t count = x.size() / std::max<std::int64_t>(total.size(), 1);
-    offset = total / count;
-    const Tensor difference = squares / count - square(offset);
+  /// The guess is the mean of `sample`. `across_ranks` takes in the other ranks' samples and `x`, of any
+  /// size.
+  Moments(const Tensor& x, const Dims& axes, const Tensor& sample, bool across_ranks = false) {
+    const auto means = [&](std::vector<Tensor> terms) {
+      const Shape& shape = terms[0].shape();
+      std::int64_t own_count = 1;
+      for (const std::int64_t axis : axes) own_count *= shape[static_cast<int>(axis)];
+      for (Tensor& term : terms) term = sum(term, axes, keep_dims);
+      count = own_count;
+      if (across_ranks)
+        std::tie(terms, count) =
+            distributed::all_reduce(std::pair{terms, full({}, count, x.dtype(), x.device())});
+      for (Tensor& term : terms) term = term / count;
+      return terms;
+    };
+    guess = means({stop_gradient(sample)})[0];
+    distance = x - guess;
+    const std::vector<Tensor> first_two = means({distance, square(distance)});
+    offset = first_two[0];
+    const Tensor difference = first_two[1] - square(offset);
     variance = where(difference < 0, 0, difference);
   }
 
   Tensor guess, distance;
   Tensor offset;  ///< The mean, less the guess.
   Tensor variance;
+  Tensor count;  ///< Of the terms in each mean.
 };
 
 Dims axes_from(int first, const Tensor& x) {
@@ -71,7 +87,8 @@ void check_channels(const Tensor& x, std::int64_t channels) {
 
 Moments batch_moments(const Tensor& x, std::int64_t channels) {
   check_channels(x, channels);
-  if (x.size() / channels < 2) {
+  const bool across_ranks = distributed::size() > 1;
+  if (x.size() / channels < 2 && !across_ranks) {
     fail(ErrorKind::shape,
          "the statistics of a batch need more than one value for each channel, but the input is {}.\n"
          "  Drop a last batch of one, or call wg::nn::eval(model) to use the running statistics.",
@@ -81,7 +98,8 @@ Moments batch_moments(const Tensor& x, std::int64_t channels) {
   // data, so the variance loses at most four bits, and the batch is read once instead of twice.
   constexpr std::int64_t parts = 16;
   const Tensor values = at_least_f32(x);
-  return {values, axes_from(0, x).without(1), values[slice(0, (x.size(0) + parts - 1) / parts)]};
+  return {values, axes_from(0, x).without(1), values[slice(0, (x.size(0) + parts - 1) / parts)],
+          across_ranks};
 }
 
 // All but one multiply-add is done once for each channel.
@@ -121,9 +139,12 @@ Tensor BatchNorm::operator()(const Tensor& x, Caller caller) {
   const auto advanced = [&](const Tensor& running, const Tensor& latest) {
     return cast(running * (1 - momentum) + flatten(stop_gradient(latest)) * momentum, running.dtype());
   };
+  // Only a count over several ranks can be 1 here, and the variance is then 0.
   const double count = static_cast<double>(x.size()) / static_cast<double>(num_features);
+  const Tensor unbiasing =
+      distributed::size() == 1 ? Tensor(count / (count - 1)) : moments.count / maximum(moments.count - 1, 1);
   Tensor next_mean = advanced(*running_mean, moments.guess + moments.offset);
-  *running_var = advanced(*running_var, moments.variance * (count / (count - 1)));
+  *running_var = advanced(*running_var, moments.variance * unbiasing);
   *running_mean = std::move(next_mean);
   *num_batches_tracked += 1;
   return result;

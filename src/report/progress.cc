@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "report/progress_line.h"
+#include "wengert/distributed/ranks.h"
 
 namespace wengert::report {
 namespace {
@@ -89,6 +90,7 @@ void ProgressBar::draw() {
 
 // A run is worth more than its display, so a failed write is no error.
 void ProgressBar::write(const std::string& text) const {
+  if (distributed::rank() != 0) return;
   std::fwrite(text.data(), 1, text.size(), options_.out);
   std::fflush(options_.out);
 }

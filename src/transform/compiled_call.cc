@@ -59,7 +59,7 @@ void FlatArguments::collect(std::span<const CompileCache::Argument> arguments) {
     FlatArguments& flat;
   } collector(*this);
 
-  key.add(thread_count());
+  key.add(std::int64_t{rank_count()} << 32 | thread_count());
   for (const CompileCache::Argument& argument : arguments) {
     key.add(argument.tree.type());
     key.add(argument.is_const);

@@ -177,7 +177,7 @@ bool needs_values(const Op& op) {
   return std::visit(
       []<class Primitive>(const Primitive& /*op*/) {
         return !Linear<Primitive> &&
-               !OneOf<Primitive, prim::MaxPool, prim::Update, prim::Scatter, prim::Barrier>;
+               !OneOf<Primitive, prim::MaxPool, prim::Update, prim::Scatter, prim::Barrier, prim::Collective>;
       },
       op);
 }

@@ -43,8 +43,8 @@ class Example : public ::testing::Test {
   }
 
   std::string command(const std::string& flags, const std::string& out) const {
-    return fmt::format("exec '{}' --device {} --data '{}' --out '{}' {} 2>&1", TRAIN_IMAGES, name(device()),
-                       data_ / "", results_ / out, flags);
+    return fmt::format("exec {} '{}' --device {} --data '{}' --out '{}' {} 2>&1", launcher_, TRAIN_IMAGES,
+                       name(device()), data_ / "", results_ / out, flags);
   }
 
   /// Returns the exit status, and leaves what was printed in `output_`.
@@ -79,7 +79,7 @@ class Example : public ::testing::Test {
   }
 
   Folder data_, results_;
-  std::string output_;
+  std::string launcher_, output_;
 };
 
 TEST_F(Example, LearnsImagesOfAnotherSizeAndNumberOfClasses) {
@@ -125,6 +125,55 @@ TEST_F(Example, ResumesBitForBitAfterCtrlCAndAfterAKill) {
   expect_refusal("it was saved with \"seed 0", "--resume --seed 1");
   expect_refusal("this run has \"seed 0, 31 epochs", "--resume --epochs 31");
 }
+
+#ifdef MPIRUN
+class ExampleOnRanks : public Example {
+ protected:
+  void use_ranks(int count) { launcher_ = count == 1 ? "" : fmt::format("{} -n {}", MPIRUN, count); }
+
+  void expect_weights_of_one_process(const std::string& flags) {
+    use_ranks(1);
+    ASSERT_EQ(run(flags, "alone"), 0) << output_;
+    const NamedTensors expected = load(results_ / "alone/classic.safetensors");
+    for (const auto& [name, weight] : load(results_ / "out/classic.safetensors"))
+      expect_close(weight, expected.at(name), 1e-5);
+  }
+};
+
+TEST_F(ExampleOnRanks, TrainsAsOneProcessDoesAndSpeaksOnce) {
+  write_data(4, 26, 26, 33);  // The last batch has one image.
+  for (const int ranks : {2, 3}) {
+    use_ranks(ranks);
+    ASSERT_EQ(run("--model classic --epochs 2"), 0) << output_;
+    const std::string together = output_;
+    expect_weights_of_one_process("--model classic --epochs 2");
+    for (const char* line : {"classic (", "after epoch 2: ", "test accuracy"}) {
+      const std::size_t start = output_.find(line);
+      EXPECT_THAT(together, HasSubstr(output_.substr(start, output_.find('\n', start) - start)));
+      EXPECT_EQ(together.find(line), together.rfind(line)) << together;
+    }
+  }
+}
+
+TEST_F(ExampleOnRanks, ResumesOnOtherRanksAfterOneIsKilled) {
+  write_data(4, 26, 26, 33);
+  const std::string flags = "--model classic --epochs 4 --checkpoint-every 1 --resume";
+  // Rank 1 is killed as soon as there is a checkpoint. The shell that watches for it is the rank's child.
+  const std::string doomed = data_.write(
+      "doomed.sh",
+      fmt::format(
+          "[ $OMPI_COMM_WORLD_RANK = 0 ] || (until [ -e '{}' ]; do :; done; kill -9 $$) &\nexec \"$@\"",
+          results_ / "out/classic.checkpoint"));
+  launcher_ = fmt::format("{} -n 2 sh '{}'", MPIRUN, doomed);
+  EXPECT_GT(run(flags), 0);
+  EXPECT_THAT(output_, AllOf(HasSubstr("rank 1"), HasSubstr("signal 9"), Not(HasSubstr("test accuracy"))));
+
+  use_ranks(3);
+  ASSERT_EQ(run(flags), 0) << output_;
+  EXPECT_THAT(output_, HasSubstr("resuming after step"));
+  expect_weights_of_one_process(flags);
+}
+#endif
 
 TEST_F(Example, RefusesBadDataBeforeTraining) {
   std::string stray_label = labels_file(100, 3);

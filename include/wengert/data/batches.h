@@ -14,11 +14,13 @@ class BatchOrder {
   BatchOrder(const std::vector<Tensor>& data, std::int64_t batch_size, Rng* rng, Caller caller);
 
   std::int64_t batch_count() const { return (sample_count_ - 1) / batch_size_ + 1; }
+  void shard(Caller caller);
   Tensor select(const Tensor& samples, std::int64_t batch) const;
 
  private:
   std::int64_t sample_count_ = 0, batch_size_;
   Tensor permutation_;
+  int rank_ = 0, ranks_ = 1;
   Caller caller_;
 };
 
@@ -59,6 +61,14 @@ class Batches {
   /// Throws Error unless 0 <= `batch` < `size()`.
   Data operator[](std::int64_t batch) const {
     return tree::map([&](const Tensor& samples) { return order_.select(samples, batch); }, data_);
+  }
+
+  /// The same batches, each cut down to this rank's rows, of which a last batch may have none. All ranks call
+  /// it together, and take rank 0's order. Throws Error if their numbers of samples or batch sizes differ.
+  Batches sharded(Caller caller = {}) const {
+    Batches own = *this;
+    own.order_.shard(caller);
+    return own;
   }
 
   Iterator begin() const { return {*this, 0}; }

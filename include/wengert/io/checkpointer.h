@@ -26,6 +26,9 @@ struct CheckpointOptions {
 ///     }
 ///
 /// `run` is any tree that holds all that changes. Each save is atomic, so no signal handler is needed.
+///
+/// With several ranks, `run` must be the same on all. Rank 0 writes and reads the file, and all restore
+/// together.
 class Checkpointer {
  public:
   /// Throws Error if the path cannot be written, so that this is known before any work is done.
@@ -58,6 +61,7 @@ class Checkpointer {
 
  private:
   bool restore_tensors(detail::WalkTensors walk);
+  bool read(detail::WalkTensors walk);
   void save_named(NamedTensors run) const;
 
   CheckpointOptions options_;

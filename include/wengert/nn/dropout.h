@@ -4,7 +4,7 @@
 
 namespace wengert::nn {
 
-/// Zeroes each element with probability `p`, and divides the others by 1 - p.
+/// Zeroes each element with probability `p`, and divides the others by 1 - p. Each rank draws its own mask.
 Tensor dropout(const Tensor& x, double p, Rng& rng, Caller caller = {});
 
 /// `dropout` in training, and nothing in evaluation.

@@ -16,7 +16,8 @@ struct BatchNormOptions {
 
 /// Gives each channel of [batch, channels, ...] mean 0 and variance 1, then scales and shifts it.
 ///
-/// Training uses the batch's statistics and updates the running ones, which evaluation uses.
+/// Training uses the batch's statistics and updates the running ones, which evaluation uses. With several
+/// ranks, the batch is that of all of them together.
 struct BatchNorm {
   BatchNorm(std::int64_t num_features, const BatchNormOptions& options = {}, Caller caller = {});
 

@@ -1,6 +1,7 @@
 #include "cuda/runtime/context.h"
 
 #include "base/fail.h"
+#include "base/transport.h"
 
 namespace wengert::gpu {
 namespace {
@@ -17,7 +18,11 @@ struct OpenContext : Context {
            CUDA_VERSION / 1000);
     }
     CUdevice device = 0;
-    WG_CUDA(cuDeviceGet)(&device, 0);
+    int devices = 0;
+    WG_CUDA(cuDeviceGetCount)(&devices);
+    const Transport* transport = joined_transport();
+    WG_CUDA(cuDeviceGet)
+    (&device, transport != nullptr && devices > 0 ? transport->rank_on_host % devices : 0);
     WG_CUDA(cuDevicePrimaryCtxRetain)(&handle, device);
     WG_CUDA(cuCtxSetCurrent)(handle);
     stream = make_stream().release();

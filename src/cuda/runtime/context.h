@@ -17,7 +17,7 @@ struct Library<CUresult> {
   static std::string describe(CUresult status);
 };
 
-/// The first GPU that the driver shows.
+/// The first GPU that the driver shows, or with several ranks on a host, one for each in turn.
 ///
 /// All work goes to the one `stream`, so it happens in the order that it was asked for, and memory can be
 /// handed on as soon as the last work that uses it is queued.

@@ -1,0 +1,23 @@
+# The component `mpi`: the one function, wg::distributed::join, that needs MPI. The rest is in the library.
+option(WENGERT_MPI "Build wengert::mpi, for training across processes, if MPI is found" ON)
+
+if(WENGERT_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+
+set(folder ${PROJECT_SOURCE_DIR}/src/mpi)
+if(WENGERT_MPI AND MPI_CXX_FOUND)
+  set(WENGERT_HAS_MPI ON)
+  add_library(wengert_mpi ${folder}/description.cc ${folder}/join.cc ${folder}/transport.cc)
+  target_link_libraries(wengert_mpi PRIVATE MPI::MPI_CXX)
+  message(STATUS "Wengert's MPI component: MPI ${MPI_CXX_VERSION}")
+else()
+  add_library(wengert_mpi EXCLUDE_FROM_ALL ${folder}/absent.cc)
+  message(STATUS "Wengert's MPI component: left out")
+endif()
+add_library(wengert::mpi ALIAS wengert_mpi)
+wengert_configure(wengert_mpi)
+set_target_properties(wengert_mpi PROPERTIES EXPORT_NAME mpi POSITION_INDEPENDENT_CODE ON)
+target_include_directories(wengert_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(wengert_mpi PUBLIC wengert PRIVATE fmt::fmt)

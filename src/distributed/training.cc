@@ -1,0 +1,46 @@
+#include "wengert/distributed/training.h"
+
+#include "distributed/share.h"
+#include "tensor/operands.h"
+#include "wengert/tensor/create.h"
+
+namespace wengert::distributed {
+
+detail::LossShare::LossShare(const Tensor& samples, Caller caller) : caller_(caller) {
+  CallScope scope("value_and_grad", caller_);
+  if (size() > 1) share_ = share_of(samples);
+}
+
+void detail::LossShare::weigh(Tensor& loss) const {
+  CallScope scope("value_and_grad", caller_);
+  // Any other loss is refused next.
+  if (share_.defined() && is_floating(loss.dtype())) loss = weighted(loss, share_);
+}
+
+void detail::LossShare::add_up(Tensor& loss, TreeRef gradients) const {
+  if (!share_.defined()) return;
+  CallScope scope("value_and_grad", caller_);
+  // The loss comes first so that it travels last, with the first layer's gradients.
+  Tensors terms{loss};
+  wengert::detail::for_each_leaf(gradients, [&](Tensor& gradient, const Leaf& leaf) {
+    if (tree::is_trained(gradient, leaf)) terms.push_back(gradient);
+  });
+  const Tensors sums = all_reduce(std::move(terms));
+  auto sum = sums.begin();
+  loss = *sum++;
+  wengert::detail::for_each_leaf(gradients, [&](Tensor& gradient, const Leaf& leaf) {
+    if (tree::is_trained(gradient, leaf)) gradient = *sum++;
+  });
+}
+
+Slice detail::rows_of_rank(int rank, int ranks, std::int64_t first, std::int64_t count) {
+  return slice(first + count * rank / ranks, first + count * (rank + 1) / ranks);
+}
+
+Rng split(Rng& shared, Caller caller) {
+  CallScope scope("split", caller);
+  const Tensor key = shared.bits({size()})[rank()];
+  return tree::with_leaves(shared, std::array{key, zeros_like(key)});
+}
+
+}  // namespace wengert::distributed

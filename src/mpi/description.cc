@@ -1,0 +1,63 @@
+#include "mpi/description.h"
+
+#include <bit>
+#include <chrono>
+#include <thread>
+
+#include "mpi/check.h"
+
+namespace wengert::mpi {
+namespace {
+
+constexpr unsigned leaving = 3;  // In place of a pattern.
+
+}  // namespace
+
+Description Description::of(const Message& message) {
+  return {static_cast<unsigned>(message.count), static_cast<unsigned>(message.root),
+          static_cast<unsigned>(message.dtype), static_cast<unsigned>(message.device),
+          static_cast<unsigned>(message.pattern)};
+}
+
+Description Description::of_leaving(int rank) {
+  return {.rank = static_cast<unsigned>(rank), .pattern = leaving};
+}
+
+bool Description::is_leaving() const { return pattern == leaving; }
+
+std::string Description::text() const {
+  const Spec spec{{static_cast<std::int64_t>(count)}, static_cast<DType>(dtype), static_cast<Device>(device)};
+  const auto kind = static_cast<Pattern>(pattern);
+  const std::string words = fmt::format("{} of {}", name(kind), spec);
+  return kind == Pattern::broadcast ? fmt::format("{} from rank {}", words, std::uint64_t{rank}) : words;
+}
+
+Comparison::Comparison(Description own, MPI_Comm communicator)
+    : own_{std::bit_cast<std::int64_t>(own), -std::bit_cast<std::int64_t>(own)} {
+  check(MPI_Iallreduce(own_, greatest_, 2, MPI_INT64_T, MPI_MAX, communicator, &request_));
+}
+
+bool Comparison::is_done() {
+  int is_done = 0;
+  check(MPI_Test(&request_, &is_done, MPI_STATUS_IGNORE));
+  return is_done != 0;
+}
+
+// MPI_Wait spins, which would burn a core for as long as another rank saves or evaluates.
+void Comparison::wait() {
+  using namespace std::chrono_literals;
+  const auto spin_until = std::chrono::steady_clock::now() + 20ms;
+  while (!is_done()) {
+    if (std::chrono::steady_clock::now() > spin_until) std::this_thread::sleep_for(100us);
+  }
+}
+
+std::optional<Description> Comparison::other() const {
+  if (greatest_[0] != own_[0]) return std::bit_cast<Description>(greatest_[0]);
+  if (greatest_[1] != own_[1]) return std::bit_cast<Description>(-greatest_[1]);
+  return std::nullopt;
+}
+
+bool Comparison::are_all_leaving() const { return std::bit_cast<Description>(-greatest_[1]).is_leaving(); }
+
+}  // namespace wengert::mpi
