@@ -60,6 +60,12 @@ write_basic_package_version_file(${generated}/wengert-config-version.cmake COMPA
 install(EXPORT wengert-targets NAMESPACE wengert:: DESTINATION ${package_folder})
 install(FILES ${generated}/wengert-config.cmake ${generated}/wengert-config-version.cmake DESTINATION ${package_folder})
 
+if(WENGERT_HAS_MPI)
+  install(TARGETS wengert_mpi EXPORT wengert-mpi-targets)
+  install(EXPORT wengert-mpi-targets NAMESPACE wengert:: DESTINATION ${package_folder})
+  install(FILES ${CMAKE_CURRENT_LIST_DIR}/wengert-mpi.cmake DESTINATION ${package_folder})
+endif()
+
 # Appending an absolute folder, which some distributions configure, drops the prefix.
 cmake_path(APPEND pc_includedir "\${prefix}" ${CMAKE_INSTALL_INCLUDEDIR})
 cmake_path(APPEND pc_libdir "\${prefix}" ${CMAKE_INSTALL_LIBDIR})

@@ -1,5 +1,5 @@
 # The component `mpi`: the one function, wg::distributed::join, that needs MPI. The rest is in the library.
-option(WENGERT_MPI "Build wengert::mpi, for training across processes, if MPI is found" ON)
+option(WENGERT_MPI "Build wengert::mpi, for training across processes, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
 
 if(WENGERT_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
@@ -18,6 +18,8 @@ else()
 endif()
 add_library(wengert::mpi ALIAS wengert_mpi)
 wengert_configure(wengert_mpi)
-set_target_properties(wengert_mpi PROPERTIES EXPORT_NAME mpi POSITION_INDEPENDENT_CODE ON)
+set_target_properties(wengert_mpi PROPERTIES EXPORT_NAME mpi POSITION_INDEPENDENT_CODE ON INSTALL_RPATH $ORIGIN
+                                             VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_property(TARGET wengert_mpi PROPERTY CXX_VISIBILITY_PRESET)
 target_include_directories(wengert_mpi PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(wengert_mpi PUBLIC wengert PRIVATE fmt::fmt)
+target_link_libraries(wengert_mpi PUBLIC wengert PRIVATE $<BUILD_INTERFACE:fmt::fmt>)

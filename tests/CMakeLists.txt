@@ -59,6 +59,7 @@ endif()
 
 wengert_test_selection(threaded base "transform=*Thread*:Tiling.*" "control=*Thread*:SplitScan.*" "training=Prefetch.*"
                        "scalar=*Thread*:*AwayFromItsTape")
+add_dependencies(threaded_tests wengert_mpi) # The tests of installing need it.
 wengert_test_selection(kernel base instructions loops products windows "training=Training.*")
 
 # Code that must not compile.

@@ -1,4 +1,4 @@
-// Lets the examples build without MPI.
+// What wengert::mpi is in a build without MPI, so that the same program still runs as one process.
 
 #include "base/fail.h"
 #include "mpi/launcher.h"
@@ -11,7 +11,7 @@ void join(Caller caller) {
   if (!mpi::was_launched()) return;
   fail(ErrorKind::device,
        "this program was built without MPI, so each process would train alone.\n"
-       "  Install libopenmpi-dev, and build it again.");
+       "  Install libopenmpi-dev, and build Wengert with -DWENGERT_MPI=ON.");
 }
 
 }  // namespace wengert::distributed

@@ -12,6 +12,7 @@ set(generator [[${CMAKE_GENERATOR}]])
 set(compiler [[${CMAKE_CXX_COMPILER}]])
 set(flags [[${CMAKE_CXX_FLAGS}]])
 set(linker_flags [[${CMAKE_EXE_LINKER_FLAGS}]])
+set(mpirun [[${mpirun}]])
 set(readelf [[${CMAKE_READELF}]])
 ")
 
@@ -22,7 +23,7 @@ function(wengert_install_test name)
 endfunction()
 
 # Never built: it shows the files to clang-tidy and to editors.
-add_library(outside_project OBJECT EXCLUDE_FROM_ALL project/fit_line.cc project/host.cc project/main.cc)
+add_library(outside_project OBJECT EXCLUDE_FROM_ALL project/fit_line.cc project/host.cc project/main.cc project/ranks.cc)
 target_link_libraries(outside_project PRIVATE wengert)
 
 if(CMAKE_CROSSCOMPILING)

@@ -31,6 +31,11 @@ target_link_options(plugin PRIVATE LINKER:-z,nodelete)
 add_executable(host host.cc)
 target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})
 
+if(wengert_mpi_FOUND)
+  add_executable(ranks ranks.cc)
+  target_link_libraries(ranks PRIVATE wengert::mpi)
+endif()
+
 enable_testing()
 add_test(NAME program COMMAND program)
 add_test(NAME plugin COMMAND host $<TARGET_FILE:plugin>)
