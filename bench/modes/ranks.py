@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 
 import environments
 from stage import Stage, prepare
@@ -32,18 +33,25 @@ class Job(Worker):
 
 
 def two_ranks(stage: Stage) -> None:
-    """Each rank has the workload's whole batch, so twice the throughput is the same time."""
-    one, job = stage.start_wengert(threads=1), stage.cleanup.enter_context(Job(stage))
+    """Each rank has the workload's whole batch, so twice the throughput is the same time.
+
+    Two processes that never meet show what the machine allows."""
+    one, apart = (stage.start_wengert(threads=1) for _ in range(2))
+    job = stage.cleanup.enter_context(Job(stage))
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    peers = PEERS if stage.arguments.peers is None else []  # With --alone.
+    peers = PEERS if stage.arguments.peers is None else []  # None with --alone.
     torch = stage.start_peer("torch", "ddp_with") if peers else None
     titles = (title for peer in peers for title in (f"DDP {peer}, µs", "over ours"))
-    table = Table("workload", "1 rank, µs", "2 ranks, µs", "of twice 1 rank", *titles)
+    table = Table("workload", "1 rank, µs", "2 apart, µs", "2 ranks, µs", "of twice 1 rank", *titles)
     for workload in stage.workloads if stage.arguments.workloads else WORKLOADS:
         case = stage.case(workload)
-        sides = [prepare(one, case), prepare(job, case)]
+        sides = [prepare(worker, case) for worker in (one, apart, job)]
         sides += [prepare(torch, case, peer) for peer in peers if torch]
-        stage.time(workload, sides)
-        alone, ours, *theirs = (side.step_seconds() for side in sides)
+        with stage.start_wengert(threads=1) as twin:
+            prepare(twin, case)
+            twin.send("run", calls=sys.maxsize)
+            sides[1].rivals = [twin]
+            stage.time(workload, sides)
+        alone, beside_twin, ours, *theirs = (side.step_seconds() for side in sides)
         cells = (cell for seconds in theirs for cell in (microseconds(seconds), f"{seconds / ours:.2f}"))
-        table.add(f"`{workload}`", microseconds(alone), microseconds(ours), f"{alone / ours:.1%}", *cells)
+        table.add(f"`{workload}`", *map(microseconds, (alone, beside_twin, ours)), f"{alone / ours:.1%}", *cells)

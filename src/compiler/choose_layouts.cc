@@ -88,6 +88,10 @@ class LayoutChooser {
           wishes_[operand] = required;
         } else if (wish && transpose != nullptr) {
           wishes_[operand] = permuted(transpose->order, *wish);
+        } else if (is_one_of<prim::Reshape>(node->op) && shape.size() == 2 &&
+                   graph_.spec(node->first_result).shape.size() == 1) {
+          if (!wishes_[operand])
+            wishes_[operand] = row_major_order(2);  // So that flattening a matrix copies nothing.
         } else if (wish && is_one_of<prim::Pointwise, prim::Cast>(node->op) &&
                    shape == graph_.spec(node->first_result).shape) {
           wishes_[operand] = wish;

@@ -80,7 +80,9 @@ Profiler::Profiler(FunctionRef<void()> load) {
 std::string Profiler::measure(FunctionRef<void()> run) {
   run();  // Touches the memory and wakes the threads.
   reset(whole_);
-  while (whole_.elapsed < measuring_time) {
+  // Ranks must all make the same number of calls, so they cannot each go by their clock.
+  constexpr int calls_with_ranks = 20;
+  while (rank_count() > 1 ? whole_.calls < calls_with_ranks : whole_.elapsed < measuring_time) {
     const ClockedRun timing(&whole_);
     run();
   }

@@ -3,6 +3,7 @@
 #include "distributed/share.h"
 #include "tensor/operands.h"
 #include "wengert/tensor/create.h"
+#include "wengert/tensor/pointwise.h"
 
 namespace wengert::distributed {
 
@@ -11,17 +12,18 @@ detail::LossShare::LossShare(const Tensor& samples, Caller caller) : caller_(cal
   if (size() > 1) share_ = share_of(samples);
 }
 
-void detail::LossShare::weigh(Tensor& loss) const {
+Tensor detail::LossShare::objective(const Tensor& loss) const {
   CallScope scope("value_and_grad", caller_);
-  // Any other loss is refused next.
-  if (share_.defined() && is_floating(loss.dtype())) loss = weighted(loss, share_);
+  // A loss of any other type is refused next.
+  return share_.defined() && is_floating(loss.dtype()) ? loss * cast(share_, loss.dtype()) : loss;
 }
 
 void detail::LossShare::add_up(Tensor& loss, TreeRef gradients) const {
   if (!share_.defined()) return;
   CallScope scope("value_and_grad", caller_);
-  // The loss comes first so that it travels last, with the first layer's gradients.
-  Tensors terms{loss};
+  // The loss comes first so that it travels last, with the first layer's gradients. Weighed in f64, it shares
+  // no loop with the start of the backward pass, which would then have to wait for the whole forward one.
+  Tensors terms{cast(weighted(cast(loss, f64), share_), loss.dtype())};
   wengert::detail::for_each_leaf(gradients, [&](Tensor& gradient, const Leaf& leaf) {
     if (tree::is_trained(gradient, leaf)) terms.push_back(gradient);
   });

@@ -65,6 +65,9 @@ int leave(MPI_Comm /*self*/, int /*key*/, void* transport, void* /*state*/) {
 }
 
 void initialise() {
+  // With under four ranks, Open MPI would have one of them do all the adding. Its ring takes half the time.
+  if (const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE"); ranks != nullptr && std::atoi(ranks) < 4)
+    setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "1", /*replace=*/0);
   int provided = 0;
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
   static const pid_t process = getpid();

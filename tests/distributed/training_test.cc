@@ -119,6 +119,21 @@ TEST(DataParallel, SendsGradientsDuringTheBackwardPass) {
   EXPECT_LT(plan.find("conv(weight", second), plan.find("finish)")) << plan;
 }
 
+TEST(DataParallel, KeepsTheForwardAndBackwardPassesInOneTile) {
+  const auto step = compile([](const nn::Linear& layer, const Tensor& x) {
+    return dist::value_and_grad([&](const nn::Linear& l) { return mean(square(tanh(l(x)))); },
+                                x.size(0))(layer);
+  });
+  Rng rng(0);
+  const nn::Linear layer(32, 32, rng);
+  const Tensor x = rng.normal({16'384, 32});
+  step(layer, x);
+  const std::string plan = step.plan();
+  EXPECT_THAT(plan, HasSubstr("tiles("));
+  EXPECT_EQ(plan.find("tiles("), plan.rfind("tiles(")) << plan;
+  EXPECT_THAT(step.profile(layer, x), HasSubstr("us a call"));
+}
+
 TEST(DataParallel, ResumesOnAnotherNumberOfRanks) {
   const Folder folder;  // Each rank has its own, as on machines that share no files.
   const CheckpointOptions options{.path = folder / "run.safetensors", .resume = true, .any_shape = "losses"};

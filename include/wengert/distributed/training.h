@@ -24,7 +24,8 @@ class LossShare {
  public:
   LossShare(const Tensor& samples, Caller caller);
 
-  void weigh(Tensor& loss) const;
+  /// What this rank differentiates.
+  Tensor objective(const Tensor& loss) const;
   void add_up(Tensor& loss, TreeRef gradients) const;
 
  private:
@@ -63,15 +64,16 @@ template <class F>
 auto value_and_grad(F function, const Tensor& samples, Caller caller = {}) {
   return [function = std::move(function), samples, caller](auto&&... args) {
     const detail::LossShare share(samples, caller);
-    // Before the backward pass and not after, since batch norm mixes the ranks' cotangents.
+    // The share applies before the backward pass and not after, since batch norm mixes the ranks' cotangents.
     const auto weighed = [&](auto&&... passed) {
       auto result = function(std::forward<decltype(passed)>(passed)...);
-      share.weigh(detail::loss_in(result));
-      return result;
+      Tensor objective = share.objective(detail::loss_in(result));
+      return std::pair{std::move(objective), std::move(result)};
     };
-    auto result = wengert::value_and_grad(weighed, caller)(std::forward<decltype(args)>(args)...);
-    share.add_up(detail::loss_in(result.first), result.second);
-    return result;
+    auto [values, gradients] =
+        wengert::value_and_grad(weighed, caller)(std::forward<decltype(args)>(args)...);
+    share.add_up(detail::loss_in(values.second), gradients);
+    return std::pair{std::move(values.second), std::move(gradients)};
   };
 }
 
