@@ -106,6 +106,44 @@ TEST_F(Linalg, EighCopesWithClustersGradingAndExtremeScales) {
   }
 }
 
+TEST_F(Linalg, TinyCouplingsOfEverySizeLeaveTheSpectrumAlone) {
+  const Tensor spectrum = values({1, 2, 3, 4, 5, 6}), sizes = pow(10, -linspace(20, 330, 621, f64));
+  for (const DType dtype : {f64, c128}) {
+    const Tensor couplings = rng.normal({sizes.size(), 6, 6}, dtype) * reshape(sizes, {-1, 1, 1});
+    const Tensor a = diag(spectrum) + couplings, expected = broadcast_to(spectrum, {sizes.size(), 6});
+    const auto [w, v] = eigh(a);
+    expect_close(w, expected, 1e-13);
+    expect_orthonormal(v, 1e-13);
+    expect_close(svd(a).s, flip(expected, 1), 1e-13);
+  }
+}
+
+TEST_F(Linalg, DeterminantOverflowsOnlyIfItsValueDoes) {
+  const Tensor scales = values({1e200, 1e200, 1e-200, 1e-200});
+  for (const DType dtype : {f64, c128}) {
+    for (const Tensor& pivots : {scales, flip(scales)}) {
+      const Tensor a = cast(diag(pivots), dtype);
+      expect_close(det(a), ones({}, dtype), 1e-14);
+      const Tensor cofactors = grad([](const Tensor& x) { return real(det(x)); })(a);
+      expect_close(cofactors * pivots, eye(4, dtype), 1e-14);
+    }
+  }
+  expect_value(OF_X(det(diag(x))), values({1e200, 1e200, 0}), scalar(0));
+  expect_value(OF_X(det(diag(x))), values({1e200, -1e200}), scalar(-inf));
+  // No one pivot is extreme here.
+  expect_value(OF_X(det(diag(x))), concat({full({40}, 0x1p30, f64), full({40}, 0x1p-30, f64)}), scalar(1));
+}
+
+TEST_F(Linalg, DividesByPivotsWhoseReciprocalsOverflow) {
+  constexpr double tiny = 0x1p-1030;
+  for (const DType dtype : {f64, c128}) {
+    const Tensor a = cast(values({2, 1, 1, 2}, {2, 2}) * tiny, dtype), b = values({4, 5}) * tiny;
+    expect_close(solve(a, b), cast(values({1, 2}), dtype), 1e-12);
+    expect_close(solve_triangular(a, b), cast(values({2, 1.5}), dtype), 1e-12);
+    expect_close(real(logdet(a)), scalar(std::log(3) + 2 * std::log(tiny)), 1e-12);
+  }
+}
+
 TEST_F(Linalg, SvdCopesWithLowRankAndExtremeScales) {
   for (const Tensor& a : {ones({70, 50}, f64), zeros({3, 4}, c128), eye(30, f64)}) expect_svd_of(a, 1e-12);
   const Tensor s = values({1, 1e-4, 1e-9, 1e-12}), q = svd(rng.normal({4, 4}, f64)).u;
@@ -117,6 +155,7 @@ TEST_F(Linalg, NanSpreads) {
   const Tensor a = values({nan, 1, 1, 2}, {2, 2});
   for (const Tensor& result : {inverse(a), det(a), logdet(a), diag(cholesky(a)), eigh(a).values, svd(a).u})
     EXPECT_TRUE(all(isnan(result)).item<bool>());
+  EXPECT_TRUE(all(isnan(inverse(values({0, 1, nan, 1}, {2, 2})))).item<bool>());  // Under a zero pivot.
 }
 
 TEST_F(Linalg, DeterminantHasAGradientAtSingularMatrices) {

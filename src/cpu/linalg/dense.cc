@@ -1,7 +1,5 @@
 #include "cpu/linalg/dense.h"
 
-#include "cpu/products/routines.h"
-
 namespace wengert::kernels {
 namespace {
 

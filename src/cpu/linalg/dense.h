@@ -1,9 +1,11 @@
 #pragma once
 
 #include <complex>
+#include <limits>
 
 #include "base/memory.h"
 #include "cpu/kernel.h"
+#include "cpu/products/routines.h"
 
 namespace wengert::kernels {
 
@@ -15,6 +17,12 @@ inline Complex conjugate(Complex z) { return std::conj(z); }
 /// Within a factor of two of the absolute value, and far quicker.
 inline double size_of_entry(double x) { return std::abs(x); }
 inline double size_of_entry(Complex z) { return std::abs(z.real()) + std::abs(z.imag()); }
+
+/// Zero, or so small that it has lost digits and its reciprocal may overflow.
+template <class Scalar>
+bool is_below_normal(Scalar x) {
+  return size_of_entry(x) < std::numeric_limits<double>::min();
+}
 
 /// A row-major matrix of double or Complex, whose rows start on cache lines.
 template <class Scalar>

@@ -11,8 +11,6 @@
 namespace wengert::kernels {
 namespace {
 
-using Index = std::int64_t;
-
 // The matrix is scaled so that its largest entry is about 1. Smaller entries than this count as zeros, and
 // the squares of larger ones do not underflow.
 constexpr double negligible = 1e-140;
@@ -24,9 +22,10 @@ Dense<Scalar> zeros(Index rows, Index columns) {
   return x;
 }
 
+/// A negligible number keeps its phase too: beside others as small, it decides whether a reflection is one.
 template <class Scalar>
 Scalar phase_of(Scalar x) {
-  return std::abs(x) < negligible ? 1 : x / std::abs(x);
+  return is_below_normal(x) ? 1 : x / std::abs(x);
 }
 
 struct Tridiagonal {
