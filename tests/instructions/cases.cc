@@ -178,7 +178,7 @@ const std::vector<Case>& cases() {
       {.opcode = Opcode::polygamma, .reference = testing::polygamma, .max_ulps = 4, .busy = {0, 12},
        .scale = polygamma_scale},
 
-      {.opcode = shift_right, .integer = INTEGER(static_cast<std::uint64_t>(a) >> (b & 63))},
+      {.opcode = shift_right, .integer = INTEGER(b >= 0 && b < 64 ? static_cast<std::uint64_t>(a) >> b : 0)},
       {.opcode = random_bits, .integer = threefry},
   };
   // clang-format on

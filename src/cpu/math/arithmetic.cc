@@ -30,6 +30,12 @@ HWY_INLINE hn::Vec512<float> product_unless_zero(hn::Full512<float>, hn::Vec512<
 }
 #endif
 
+template <class D, class V>
+HWY_INLINE V shifted_right(D d, V a, V places) {
+  const V within = hn::And(places, hn::Set(d, 63));
+  return hn::IfThenElseZero(within == places, a >> within);
+}
+
 template <Opcode opcode, class D, class V>
 HWY_INLINE V compute(D d, V a, V b, V c) {
   using enum Opcode;
@@ -50,7 +56,7 @@ HWY_INLINE V compute(D d, V a, V b, V c) {
   else if constexpr (opcode == minimum) return hn::Min(a, b);
   else if constexpr (opcode == maximum) return hn::Max(a, b);
   else if constexpr (opcode == where) return hn::IfThenElse(a == hn::Zero(d), c, b);
-  else if constexpr (opcode == shift_right) return a >> hn::And(b, hn::Set(d, 63));
+  else if constexpr (opcode == shift_right) return shifted_right(d, a, b);
   else if constexpr (opcode == equal) return hn::IfThenElseZero(a == b, one);
   else if constexpr (opcode == not_equal) return hn::IfThenZeroElse(a == b, one);  // Highway's != misses NaN.
   else if constexpr (opcode == less) return hn::IfThenElseZero(a < b, one);
