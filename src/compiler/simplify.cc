@@ -81,6 +81,7 @@ std::optional<Ids> Rewriter::rewrite_empty(const Op& op, const Ids& operands,
   const bool from_nothing =
       !std::holds_alternative<prim::Concat>(op) && std::ranges::any_of(operands, is_empty);
   if (!from_nothing && element_count(results[0].shape) > 0) return std::nullopt;
+  if (is_one_of<prim::Update, prim::Scatter>(op)) return Ids{operands[0]};  // There is nothing to write.
   const auto* reduce = std::get_if<prim::Reduce>(&op);
   const Number identity = Number::of(reduce != nullptr && reduce->reduction == Reduction::prod ? 1 : 0);
   Ids ids;

@@ -184,6 +184,14 @@ TEST(DynamicSlices, FollowTheirStart) {
   WG_EXPECT_ERROR(dynamic_slice(row, 0.5, 1), type, "integer scalar");
 }
 
+// The operations never ask for this, but a graph from a file may.
+TEST(Writing, AScatterOfNothingChangesNothing) {
+  const Tensor no_values = zeros({0}, f64, device()), no_places = zeros({0}, i64, device());
+  for (const bool adds : {false, true})
+    expect_value(OF_X(apply_one(prim::Scatter{0, adds}, {x, no_values, no_places})), values({1, 2}),
+                 values({1, 2}));
+}
+
 TEST(DynamicSlices, UpdateACompiledCacheInPlace) {
   const auto append = compile([](Tensor& cache, const Tensor& key, const Tensor& position) {
     cache = dynamic_update_slice(std::move(cache), key, position, 1);
