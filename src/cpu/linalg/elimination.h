@@ -42,10 +42,13 @@ struct Lu {
     Index best = k;
     double largest = size_of_entry(factors[k][k]);
     for (Index i = k + 1; i < size; ++i) {
-      const double each = size_of_entry(factors[i][k]);
-      if (each > largest || std::isnan(each)) best = i, largest = each;  // A NaN must spread.
+      if (const double each = size_of_entry(factors[i][k]); each > largest) best = i, largest = each;
     }
-    if (largest == 0) return;
+    if (largest == 0) {
+      // The search passes over a NaN, which must not leave the matrix looking singular.
+      for (Index i = k + 1; i < size; ++i) factors[k][k] += factors[i][k];
+      return;
+    }
     if (best != k) {
       std::swap_ranges(factors[k], factors[k] + size, factors[best]);
       std::swap(origins[k], origins[best]);
