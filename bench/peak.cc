@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "peak.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/products/lanes-inl.h"
+#include "cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::bench::HWY_NAMESPACE {

@@ -7,14 +7,13 @@
 #include <bit>
 #include <cstring>
 
+#include "cpu/caches.h"
 #include "cpu/instructions.h"
 #include "cpu/runner.h"
 
 namespace wengert::kernels {
 namespace {
 
-// Keeps one core's prefetcher out of the next part's memory.
-constexpr std::int64_t gap_between_parts = 64 << 10;
 constexpr std::int64_t tiles_in_a_running_sum = 16;
 
 class TiledKernel final : public Kernel {
@@ -41,12 +40,12 @@ class TiledKernel final : public Kernel {
     memory_offset_ = arguments_offset_ + round_up(advances_.size() * sizeof(std::byte*), memory_alignment);
     const std::int64_t memory_bytes =
         std::max(body_.working_bytes(), last_body_ ? last_body_->working_bytes() : 0);
-    part_bytes_ = memory_offset_ + round_up(memory_bytes, memory_alignment) + gap_between_parts;
+    part_bytes_ = memory_offset_ + round_up(memory_bytes, memory_alignment);
+    part_bytes_ += gap_after(part_bytes_);
     scratch_bytes = workers * part_bytes_ - level_bytes_;
     parts = {workers};
-    // Reading another core's sums takes about a nanosecond in 16 bytes.
     if (!sums_.empty() && workers > 1)
-      parts.push_back(parts_for(static_cast<double>(workers * level_bytes_) / 16, workers, request.threads));
+      parts.push_back(parts_to_merge(workers, level_bytes_, request.threads));
   }
 
   void run(const Task& task) const override { task.phase == 0 ? run_tiles(task) : merge_parts(task); }

@@ -185,7 +185,7 @@ TEST(DynamicSlices, FollowTheirStart) {
 }
 
 // The operations never ask for this, but a graph from a file may.
-TEST(Writing, AScatterOfNothingChangesNothing) {
+TEST(Set, ScatteringNothingChangesNothing) {
   const Tensor no_values = zeros({0}, f64, device()), no_places = zeros({0}, i64, device());
   for (const bool adds : {false, true})
     expect_value(OF_X(apply_one(prim::Scatter{0, adds}, {x, no_values, no_places})), values({1, 2}),

@@ -5,6 +5,7 @@
 #include "compiler/options.h"
 #include "compiler/signature.h"
 #include "compiler/split_scan.h"
+#include "cpu/caches.h"
 #include "cpu/instructions.h"
 #include "cpu/runner.h"
 
@@ -12,9 +13,6 @@ namespace wengert::kernels {
 namespace {
 
 using Share = SplitScan::Share;
-
-// Keeps one core's prefetcher out of the next part's memory.
-constexpr std::int64_t gap_between_parts = 16 << 10;
 
 Layout row_major(const Spec& spec) { return row_major_layout(spec.dtype, spec.shape); }
 
@@ -93,7 +91,7 @@ class ControlKernel final : public Kernel {
   }
 
   void lay_out(int part) {
-    if (part > 0) reserve(gap_between_parts);
+    if (part > 0) reserve(gap_after(scratch_bytes - layouts_.back().memory));
     std::int64_t memory_bytes = 0;
     for (const Runner& runner : runners_) memory_bytes = std::max(memory_bytes, runner.working_bytes());
     Part own = {reserve(memory_bytes), reserve(std::ssize(bytes_) * std::int64_t{sizeof(std::byte*)})};

@@ -3,21 +3,10 @@
 namespace wengert::kernels {
 namespace {
 
-void multiply(Matrix<double> c, Matrix<const double> a, Matrix<const double> b, Index rows, Index depth,
-              Index columns, bool accumulate) {
+void multiply(const Matrix<double>& c, const Matrix<const double>& a, const Matrix<const double>& b,
+              Index rows, Index depth, Index columns, bool accumulate) {
   const Multipliers<double> routines = multipliers<double>();
-  routines.multiply({.rows = rows,
-                     .columns = columns,
-                     .a = a.data,
-                     .a_rows = {a.row_stride},
-                     .run_length = depth,
-                     .a_step = a.column_stride,
-                     .b = b.data,
-                     .b_stride = b.row_stride,
-                     .b_panel = routines.panel,
-                     .c = c.data,
-                     .c_rows = {c.row_stride},
-                     .accumulate = accumulate});
+  routines.multiply(matrix_product(a, b, c, rows, depth, columns, routines.panel, accumulate));
 }
 
 Matrix<double> parts_of(Matrix<Complex> z) { return {reinterpret_cast<double*>(z.data), 2 * z.row_stride}; }

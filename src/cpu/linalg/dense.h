@@ -3,8 +3,7 @@
 #include <complex>
 #include <limits>
 
-#include "base/memory.h"
-#include "cpu/kernel.h"
+#include "cpu/caches.h"
 #include "cpu/products/routines.h"
 
 namespace wengert::kernels {
@@ -32,8 +31,7 @@ class Dense {
   Dense(std::int64_t rows, std::int64_t columns)
       : rows(rows),
         columns(columns),
-        // An odd count of lines spreads a column over all the cache's sets.
-        stride((ceil_div(columns, line) | 1) * line),
+        stride(odd_lines<Scalar>(columns)),
         buffer_(Buffer::allocate(rows * stride * sizeof(Scalar))) {}
   Dense(Dense&&) noexcept = default;
 
@@ -45,8 +43,6 @@ class Dense {
   const std::int64_t rows, columns, stride;
 
  private:
-  static constexpr std::int64_t line = memory_alignment / sizeof(Scalar);
-
   Buffer buffer_;
 };
 

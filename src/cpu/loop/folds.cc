@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "cpu/loop/folds.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/loop/lanes-inl.h"
+#include "cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE {

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "base/memory.h"
+#include "cpu/caches.h"
 #include "cpu/loop/program.h"
 
 namespace wengert::kernels {
@@ -49,11 +49,8 @@ class Interpreter final : public Kernel {
     part_bytes_ = program_.register_bytes + round_up(pointer_bytes, memory_alignment);
     scratch_bytes = tiling_.parts * (program_.totals_bytes + part_bytes_);
     parts = {tiling_.parts};
-    if (tiling_.parts > 1 && !program_.totals.empty()) {
-      // Merging waits on other cores' caches, for about a nanosecond in 16 bytes.
-      const double nanoseconds = static_cast<double>(tiling_.parts * program_.totals_bytes) / 16;
-      parts.push_back(parts_for(nanoseconds, tiling_.parts, request.threads));
-    }
+    if (tiling_.parts > 1 && !program_.totals.empty())
+      parts.push_back(parts_to_merge(tiling_.parts, program_.totals_bytes, request.threads));
   }
 
   void run(const Task& task) const override {

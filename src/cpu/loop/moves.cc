@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "cpu/loop/moves.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/loop/lanes-inl.h"
+#include "cpu/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE {
@@ -167,57 +167,10 @@ HWY_INLINE void write_alternate(T* to, const T* from, Axis rows, Axis columns) {
   }
 }
 
-// Parting even from odd elements rotates the bits of an element's position by one, so doing it once for each
-// bit of a lane number swaps lane and vector.
-template <class T>
-HWY_INLINE void transpose_square(Vector<T> (&square)[width<T>]) {
-  constexpr int half = width<T> / 2;
-#pragma GCC unroll 4
-  for (int bit = 1; bit < width<T>; bit *= 2) {
-    Vector<T> parted[width<T>];
-    WG_UNROLLED
-    for (int i = 0; i < half; ++i) {
-      parted[i] = hn::ConcatEven(Tag<T>(), square[2 * i + 1], square[2 * i]);
-      parted[half + i] = hn::ConcatOdd(Tag<T>(), square[2 * i + 1], square[2 * i]);
-    }
-    WG_UNROLLED
-    for (int i = 0; i < width<T>; ++i) square[i] = parted[i];
-  }
-}
-
-// Up to a square of one vector's width. `down` loads a column and `across` stores a row.
-template <class T, class Lanes>
-HWY_INLINE void transpose_tile(T* to, const T* from, Axis rows, Axis columns, Lanes down, Lanes across) {
-  Vector<T> square[width<T>];
-  WG_UNROLLED
-  for (int i = 0; i < width<T>; ++i) {
-    square[i] = i < columns.length ? down.load(from + i * columns.from) : hn::Zero(Tag<T>());
-  }
-  transpose_square<T>(square);
-  WG_UNROLLED
-  for (int i = 0; i < width<T>; ++i) {
-    if (i < rows.length) across.store(square[i], to + i * rows.to);
-  }
-}
-
 // The source is dense down the rows, and the destination along the columns.
 template <class T>
-void transpose(T* to, const T* from, Axis rows, Axis columns) {
-  for (std::int64_t column = 0; column < columns.length; column += width<T>) {
-    for (std::int64_t row = 0; row < rows.length; row += width<T>) {
-      T* const tile_to = to + row * rows.to + column;
-      const T* const tile_from = from + column * columns.from + row;
-      const std::int64_t height = std::min(width<T>, rows.length - row);
-      const std::int64_t length = std::min(width<T>, columns.length - column);
-      if (height == width<T> && length == width<T>) {
-        transpose_tile(tile_to, tile_from, {width<T>, rows.to, 1}, {width<T>, 1, columns.from}, AllLanes<T>(),
-                       AllLanes<T>());
-      } else {
-        transpose_tile(tile_to, tile_from, {height, rows.to, 1}, {length, 1, columns.from},
-                       FirstLanes<T>(height), FirstLanes<T>(length));
-      }
-    }
-  }
+HWY_INLINE void copy_transposed(T* to, const T* from, Axis rows, Axis columns) {
+  transpose<FirstLanes<T>>(to, rows.to, from, columns.from, rows.length, columns.length);
 }
 
 #endif  // HWY_TARGET != HWY_SCALAR
@@ -283,7 +236,7 @@ BlockFunction choose_copy(const Move& move) {
         if (columns.from == -1) return copy<T, copy_rows<T, -1>>;
         if (columns.from == 2 && columns.length > width<T>) return copy<T, copy_rows<T, 2>>;
       }
-      if (rows.from == 1 && std::abs(columns.from) > 1) return copy<T, transpose<T>>;
+      if (rows.from == 1 && std::abs(columns.from) > 1) return copy<T, copy_transposed<T>>;
     }
     // Without AVX-512, a masked store is slower than storing its elements one by one.
     if (!HWY_MEM_OPS_MIGHT_FAULT && columns.to == 2) {

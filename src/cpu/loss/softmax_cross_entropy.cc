@@ -7,7 +7,7 @@
 #define HWY_TARGET_INCLUDE "cpu/loss/softmax_cross_entropy.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/loop/lanes-inl.h"
+#include "cpu/lanes-inl.h"
 #include "cpu/math/exponential-inl.h"
 
 HWY_BEFORE_NAMESPACE();

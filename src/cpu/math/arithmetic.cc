@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/math/arithmetic.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/math/lanes-inl.h"
+#include "cpu/math/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE {

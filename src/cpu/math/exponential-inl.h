@@ -7,7 +7,7 @@
 #define WG_CPU_MATH_EXPONENTIAL_INL_H
 #endif
 
-#include "cpu/math/lanes-inl.h"
+#include "cpu/math/floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE {

@@ -15,9 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE {
 namespace {
 
-template <int value>
-using Constant = std::integral_constant<int, value>;
-
 // Reduces each window to one pixel.
 template <class D, Pooling pooling>
 class Gatherer final : public PoolingKernel {

@@ -6,7 +6,7 @@
 #define WG_CPU_POOLING_TAPS_INL_H
 #endif
 
-#include "cpu/loop/lanes-inl.h"
+#include "cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE {

@@ -8,28 +8,11 @@
 #define HWY_TARGET_INCLUDE "cpu/products/channelwise.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/products/lanes-inl.h"
+#include "cpu/products/registers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE::products {
 namespace {
-
-template <class T>
-struct AllLanes {
-  HWY_INLINE Vector<T> load(const T* from) const { return hn::LoadU(Tag<T>(), from); }
-  HWY_INLINE void store(Vector<T> vector, T* to) const { hn::StoreU(vector, Tag<T>(), to); }
-};
-
-template <int Value>
-using Constant = std::integral_constant<int, Value>;
-
-/// Calls `visit(first channel, its lanes)` for each vector of channels.
-template <class T>
-HWY_INLINE void for_each_vector(Index channels, const auto& visit) {
-  Index channel = 0;
-  for (; channel + lanes<T> <= channels; channel += lanes<T>) visit(channel, AllLanes<T>());
-  if (lanes<T> != 1 && channel < channels) visit(channel, FirstLanes<T>(channels - channel));
-}
 
 /// Calls `visit(slide, its count of taps as a constant)`.
 template <class T>
@@ -60,7 +43,7 @@ HWY_INLINE void for_each_product(const Slide<T>& slide, Index channel, const aut
 
 template <class T, int Advance>
 HWY_FLATTEN void filter(const Strip<T>& strip, const T* weights) {
-  for_each_vector<T>(strip.channels, [&](Index channel, const auto& used) HWY_ATTR {
+  for_each_vector<T, Tag<T>, has_masks>(strip.channels, [&](Index channel, const auto& used) HWY_ATTR {
     Vector<T> sums[pixels_in_a_strip];
     WG_UNROLLED for (Vector<T>& sum : sums) sum = hn::Zero(Tag<T>());
     for_each_slide(strip.slides, [&](const Slide<T>& slide, auto count) HWY_ATTR {
@@ -80,7 +63,7 @@ HWY_FLATTEN void filter(const Strip<T>& strip, const T* weights) {
 
 template <class T, int Advance>
 HWY_FLATTEN void correlate(const Strip<T>& strip, T* sums) {
-  for_each_vector<T>(strip.channels, [&](Index channel, const auto& used) HWY_ATTR {
+  for_each_vector<T, Tag<T>, has_masks>(strip.channels, [&](Index channel, const auto& used) HWY_ATTR {
     Vector<T> targets[pixels_in_a_strip];
     WG_UNROLLED for (int pixel = 0; pixel < pixels_in_a_strip; ++pixel) targets[pixel] =
         used.load(strip.pixels[pixel] + channel);

@@ -206,19 +206,9 @@ class MatmulKernel final : public ProductKernel<T> {
             movers_.copy(a.transposed(), packed, depth, rows);
             a = packed.transposed();
           }
-          multipliers_.multiply({.rows = rows,
-                                 .columns = columns,
-                                 .a = a.data,
-                                 .a_rows = {a.row_stride},
-                                 .run_length = depth,
-                                 .a_step = a.column_stride,
-                                 .b = b.data,
-                                 .b_stride = b.row_stride,
-                                 .b_panel = pack_b_ ? depth * b.row_stride : multipliers_.panel,
-
-                                 .c = c.from(m, 0).data,
-                                 .c_rows = {c.row_stride},
-                                 .accumulate = k > 0 || batch_.shape.adds_to_c});
+          const Index panel = pack_b_ ? depth * b.row_stride : multipliers_.panel;
+          multipliers_.multiply(matrix_product(a, b, c.from(m, 0), rows, depth, columns, panel,
+                                               k > 0 || batch_.shape.adds_to_c));
           if (transpose_c && k + depth == piece.k) {
             movers_.copy(c.from(m, 0).transposed(), piece.c.from(m, n).transposed(), columns, rows);
           }

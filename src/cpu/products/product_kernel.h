@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "base/memory.h"
-#include "cpu/kernel.h"
+#include "cpu/caches.h"
 #include "cpu/products/routines.h"
 
 namespace wengert::kernels {
@@ -37,10 +36,8 @@ class ProductKernel : public Kernel {
   };
 
   Region reserve(Index elements, int parts_sharing) {
-    // A core prefetches many strides past the end of its own array, and would take the start of the next from
-    // its writer. The gap is never touched. Without it, two Zen 5 cores lose up to a third of their speed.
     const Index bytes = round_up(elements * sizeof(T), memory_alignment);
-    const Index gap = parts_sharing > 1 ? std::clamp<Index>(2 * bytes, 4 << 10, 128 << 10) : 0;
+    const Index gap = parts_sharing > 1 ? gap_after(bytes) : 0;
     const Region region = {scratch_bytes, bytes + gap};
     scratch_bytes += region.pitch * parts_sharing;
     return region;

@@ -62,6 +62,24 @@ struct Matrix {
   operator Matrix<const T>() const { return {data, row_stride, column_stride}; }
 };
 
+/// The Product of three matrices. The rows of B and C are contiguous.
+template <class T>
+Product<T> matrix_product(const Matrix<const T>& a, const Matrix<const T>& b, const Matrix<T>& c, Index rows,
+                          Index depth, Index columns, Index b_panel, bool accumulate) {
+  return {.rows = rows,
+          .columns = columns,
+          .a = a.data,
+          .a_rows = {a.row_stride},
+          .run_length = depth,
+          .a_step = a.column_stride,
+          .b = b.data,
+          .b_stride = b.row_stride,
+          .b_panel = b_panel,
+          .c = c.data,
+          .c_rows = {c.row_stride},
+          .accumulate = accumulate};
+}
+
 /// C = A B, or C += A B.
 template <class T>
 struct ThinProduct {

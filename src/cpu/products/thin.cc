@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/products/thin.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/products/lanes-inl.h"
+#include "cpu/products/registers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE::products {
@@ -22,7 +22,7 @@ template <int Remaining, class T, int Count>
 HWY_INLINE void sum_each(const Vector<T> (&vectors)[Count], T* sums) {
   const Tag<T> d;
   if constexpr (Remaining == 1) {
-    WG_UNROLLED for (int i = 0; i < Count; ++i) hn::StoreU(vectors[i], d, sums + i * lanes<T>);
+    WG_UNROLLED for (int i = 0; i < Count; ++i) hn::StoreU(vectors[i], d, sums + i * width<T>);
   } else {
 #if HWY_TARGET != HWY_SCALAR
     Vector<T> folded[(Count + 1) / 2];
@@ -60,15 +60,15 @@ HWY_INLINE void dot_tile(const ThinProduct<T>& product, Index first_row, Index r
   };
   const Index depth = product.depth;
   Index k = 0;
-  for (; k + lanes<T> <= depth; k += lanes<T>)
+  for (; k + width<T> <= depth; k += width<T>)
     step([&](const T* row) HWY_ATTR { return hn::LoadU(d, row + k); });
-  if (k < depth) step([&](const T* row) HWY_ATTR { return FirstLanes<T>(depth - k).load(row + k); });
+  if (k < depth) step([&](const T* row) HWY_ATTR { return Edge<T>(depth - k).load(row + k); });
 
-  T sums[Height * Width + lanes<T>];
-  sum_each<lanes<T>>(partial, sums);
+  T sums[Height * Width + width<T>];
+  sum_each<width<T>>(partial, sums);
   const Matrix<T> c = product.c.from(first_row, first_column);
-  if (Width == 1 && Height <= lanes<T> && c.row_stride == 1) {
-    const FirstLanes<T> used(rows);
+  if (Width == 1 && Height <= width<T> && c.row_stride == 1) {
+    const Edge<T> used(rows);
     return used.store(
         product.accumulate ? hn::Add(used.load(c.data), hn::LoadU(d, sums)) : hn::LoadU(d, sums), c.data);
   }
@@ -103,7 +103,7 @@ HWY_FLATTEN void multiply_dots(const ThinProduct<T>& given) {
 
 /// Computes `Vectors` vectors of a result of one row, the last of which has `edge` in use.
 template <class T, int Vectors>
-HWY_INLINE void row_tile(const ThinProduct<T>& product, Index column, const FirstLanes<T>& edge) {
+HWY_INLINE void row_tile(const ThinProduct<T>& product, Index column, const Edge<T>& edge) {
   const Tag<T> d;
   constexpr int last = Vectors - 1,
                 chains = std::max(8 / Vectors, 1);  // Steps along the depth take the chains in turn.
@@ -114,8 +114,8 @@ HWY_INLINE void row_tile(const ThinProduct<T>& product, Index column, const Firs
     const Vector<T> left = hn::Set(d, *product.a.from(0, k).data);
     const T* const b = product.b.from(k, 0).data + column;
     WG_UNROLLED for (int v = 0; v < last; ++v) chain[v] =
-        hn::MulAdd(left, hn::LoadU(d, b + v * lanes<T>), chain[v]);
-    chain[last] = hn::MulAdd(left, edge.load(b + last * lanes<T>, b_end), chain[last]);
+        hn::MulAdd(left, hn::LoadU(d, b + v * width<T>), chain[v]);
+    chain[last] = hn::MulAdd(left, edge.load(b + last * width<T>, b_end), chain[last]);
   };
   Index k = 0;
   for (; k + chains <= product.depth; k += chains) {
@@ -123,8 +123,8 @@ HWY_INLINE void row_tile(const ThinProduct<T>& product, Index column, const Firs
   }
   for (; k < product.depth; ++k) step(k, sums[0]);
   WG_UNROLLED for (int v = 0; v < Vectors; ++v) {
-    const FirstLanes<T> used = v == last ? edge : FirstLanes<T>(lanes<T>);
-    T* const c = product.c.data + column + v * lanes<T>;
+    const Edge<T> used = v == last ? edge : Edge<T>(width<T>);
+    T* const c = product.c.data + column + v * width<T>;
     WG_UNROLLED for (int i = 1; i < chains; ++i) sums[0][v] = hn::Add(sums[0][v], sums[i][v]);
     used.store(product.accumulate ? hn::Add(used.load(c), sums[0][v]) : sums[0][v], c);
   }
@@ -135,14 +135,14 @@ HWY_FLATTEN void multiply_row(const ThinProduct<T>& given) {
   const ThinProduct<T> product = given;
   Index column = 0;
   constexpr int most = vector_registers / 2;
-  for (; column + most * lanes<T> <= product.columns; column += most * lanes<T>)
-    row_tile<T, most>(product, column, FirstLanes<T>(lanes<T>));
-  for (; column + 4 * lanes<T> <= product.columns; column += 4 * lanes<T>)
-    row_tile<T, 4>(product, column, FirstLanes<T>(lanes<T>));
-  for (; column < product.columns; column += 2 * lanes<T>) {
-    const Index rest = std::min<Index>(product.columns - column, 2 * lanes<T>);
-    rest > lanes<T> ? row_tile<T, 2>(product, column, FirstLanes<T>(rest - lanes<T>))
-                    : row_tile<T, 1>(product, column, FirstLanes<T>(rest));
+  for (; column + most * width<T> <= product.columns; column += most * width<T>)
+    row_tile<T, most>(product, column, Edge<T>(width<T>));
+  for (; column + 4 * width<T> <= product.columns; column += 4 * width<T>)
+    row_tile<T, 4>(product, column, Edge<T>(width<T>));
+  for (; column < product.columns; column += 2 * width<T>) {
+    const Index rest = std::min<Index>(product.columns - column, 2 * width<T>);
+    rest > width<T> ? row_tile<T, 2>(product, column, Edge<T>(rest - width<T>))
+                    : row_tile<T, 1>(product, column, Edge<T>(rest));
   }
 }
 

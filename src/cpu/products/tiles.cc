@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "cpu/products/tiles.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/products/lanes-inl.h"
+#include "cpu/products/registers-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE::products {
@@ -41,7 +41,7 @@ HWY_INLINE void locate(T* origin, const Rows& rows, Index first, T* (&starts)[He
 
 template <class T>
 HWY_NOINLINE void write_edges(const Vector<T>* sums, T* const* to, int rows, Index count, bool accumulate) {
-  const FirstLanes<T> edge(count);
+  const Edge<T> edge(count);
   for (int row = 0; row < rows; ++row) {
     edge.store(accumulate ? hn::Add(sums[row], edge.load(to[row])) : sums[row], to[row]);
   }
@@ -49,11 +49,11 @@ HWY_NOINLINE void write_edges(const Vector<T>* sums, T* const* to, int rows, Ind
 
 template <bool Accumulate, class T, int Height, int Vectors>
 HWY_INLINE void write_tile(const Vector<T> (&sums)[Height][Vectors], T* const (&c)[Height],
-                           const FirstLanes<T>& edge) {
+                           const Edge<T>& edge) {
   const Tag<T> d;
   constexpr int last = Vectors - 1;
   const auto write = [&](int row, int v) HWY_ATTR {
-    T* to = c[row] + v * lanes<T>;
+    T* to = c[row] + v * width<T>;
     hn::StoreU(Accumulate ? hn::Add(sums[row][v], hn::LoadU(d, to)) : sums[row][v], d, to);
   };
   if (edge.all()) {
@@ -63,7 +63,7 @@ HWY_INLINE void write_tile(const Vector<T> (&sums)[Height][Vectors], T* const (&
   } else if constexpr (has_masks) {
     WG_UNROLLED for (int row = 0; row < Height; ++row) {
       WG_UNROLLED for (int v = 0; v < last; ++v) write(row, v);
-      T* to = c[row] + last * lanes<T>;
+      T* to = c[row] + last * width<T>;
       const Vector<T> sum = sums[row][last];
       edge.store(Accumulate ? hn::Add(sum, edge.load(to)) : sum, to);
     }
@@ -73,7 +73,7 @@ HWY_INLINE void write_tile(const Vector<T> (&sums)[Height][Vectors], T* const (&
     WG_UNROLLED for (int row = 0; row < Height; ++row) {
       WG_UNROLLED for (int v = 0; v < last; ++v) write(row, v);
       edges[row] = sums[row][last];
-      to[row] = c[row] + last * lanes<T>;
+      to[row] = c[row] + last * width<T>;
     }
     write_edges(edges, to, Height, edge.count, Accumulate);
   }
@@ -84,12 +84,12 @@ template <class T, int Height, int Vectors>
 HWY_FLATTEN void multiply_tiles(const Product<T>& product, const Panel& panel, Index first, Index end) {
   const Tag<T> d;
   constexpr int last = Vectors - 1;
-  const FirstLanes<T> edge(panel.last_lanes);
+  const Edge<T> edge(panel.last_lanes);
   const Index a_step = product.a_step, b_stride = product.b_stride;
   const T* const b = product.b + panel.b_offset;
 
   const Index run_span = product.run_length * b_stride;
-  const T* const b_end = b + std::ssize(product.runs) * run_span - b_stride + last * lanes<T> + edge.count;
+  const T* const b_end = b + std::ssize(product.runs) * run_span - b_stride + last * width<T> + edge.count;
 
   for (; first < end; first += Height) {
     const T* a[Height];
@@ -106,8 +106,8 @@ HWY_FLATTEN void multiply_tiles(const Product<T>& product, const Panel& panel, I
       const T* const run_end = b_row + run_span;
       do {
         Vector<T> right[Vectors];
-        WG_UNROLLED for (int v = 0; v < last; ++v) right[v] = hn::LoadU(d, b_row + v * lanes<T>);
-        right[last] = edge.load(b_row + last * lanes<T>, b_end);
+        WG_UNROLLED for (int v = 0; v < last; ++v) right[v] = hn::LoadU(d, b_row + v * width<T>);
+        right[last] = edge.load(b_row + last * width<T>, b_end);
         WG_UNROLLED for (int row = 0; row < Height; ++row) {
           const Vector<T> left = hn::Set(d, a[row][along]);
           WG_UNROLLED for (int v = 0; v < Vectors; ++v) sums[row][v] =
@@ -150,11 +150,11 @@ void multiply_panel(const Product<T>& product, const Panel& panel) {
 
 template <class T, int Vectors = panel_vectors>
 HWY_INLINE void multiply_columns(const Product<T>& product, Index column, Index b_offset) {
-  const Index last_lanes = product.columns - column - (Vectors - 1) * lanes<T>;
+  const Index last_lanes = product.columns - column - (Vectors - 1) * width<T>;
   if constexpr (Vectors > 1) {
     if (last_lanes <= 0) return multiply_columns<T, Vectors - 1>(product, column, b_offset);
   }
-  multiply_panel<T, Vectors>(product, {column, b_offset, std::min<Index>(last_lanes, lanes<T>)});
+  multiply_panel<T, Vectors>(product, {column, b_offset, std::min<Index>(last_lanes, width<T>)});
 }
 
 template <class T>
@@ -162,19 +162,19 @@ void multiply(const Product<T>& product) {
   // A few rows more than a tile has take narrower tiles, so that B is read once. It must not be packed.
   constexpr int fewer = std::max(panel_vectors - 1, 1);
   if (fewer > 1 && product.rows > tallest(panel_vectors) && product.rows <= tallest(fewer) &&
-      product.b_panel == panel_vectors * lanes<T>) {
-    for (Index column = 0; column < product.columns; column += fewer * lanes<T>)
+      product.b_panel == panel_vectors * width<T>) {
+    for (Index column = 0; column < product.columns; column += fewer * width<T>)
       multiply_columns<T, fewer>(product, column, column);
     return;
   }
-  for (Index column = 0, b_offset = 0; column < product.columns; column += panel_vectors * lanes<T>) {
+  for (Index column = 0, b_offset = 0; column < product.columns; column += panel_vectors * width<T>) {
     multiply_columns(product, column, b_offset);
     b_offset += product.b_panel;
   }
 }
 
 template <class T>
-constexpr Multipliers<T> table = {lanes<T>, panel_vectors* lanes<T>, multiply<T>};
+constexpr Multipliers<T> table = {width<T>, panel_vectors* width<T>, multiply<T>};
 
 }  // namespace
 }  // namespace wengert::kernels::HWY_NAMESPACE::products

@@ -89,11 +89,9 @@ class WinogradConv : public ProductKernel<float> {
   };
 
   Points reserve_points(Index rows, Index channels) {
-    // Odd counts of cache lines spread over all the cache's sets.
-    const auto odd_lines = [](Index elements) { return (ceil_div(elements, line) | 1) * line; };
     const Index row_step =
-        channels > multipliers_.panel ? odd_lines(channels) : round_up(channels, multipliers_.lanes);
-    const Index point_step = odd_lines(rows * row_step);
+        channels > multipliers_.panel ? odd_lines<float>(channels) : round_up(channels, multipliers_.lanes);
+    const Index point_step = odd_lines<float>(rows * row_step);
     return {reserve(points_ * point_step, parts[0]), row_step, point_step};
   }
 

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/products/winograd_transforms.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/products/lanes-inl.h"
+#include "cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE::products {
@@ -127,12 +127,12 @@ HWY_INLINE void transform_square(Rule rule, Load load, Store store) {
 
 /// Calls `visit(channel, exists)` for each vector of channels. The last may overlap the one before.
 template <int Side, class Visit>
-HWY_INLINE void for_each_vector(const Square& square, Visit visit) {
+HWY_INLINE void sweep_channels(const Square& square, Visit visit) {
   const auto bits = [](Range range) { return (1U << range.end) - (1U << range.begin); };
   const unsigned rows = bits(square.rows), columns = bits(square.columns);
   const auto sweep = [&](auto exists) HWY_ATTR {
-    for (Index channel = 0; channel < square.channels; channel += lanes<float>) {
-      visit(std::min(channel, square.channels - lanes<float>), exists);
+    for (Index channel = 0; channel < square.channels; channel += width<float>) {
+      visit(std::min(channel, square.channels - width<float>), exists);
     }
   };
   if ((rows & columns) == bits({0, Side})) return sweep([](int, int) { return true; });
@@ -143,7 +143,7 @@ template <class Rule>
 HWY_FLATTEN void to_points(const float* pixels, float* points, const Square& given) {
   const Tag<float> d;
   const Square square = given;  // A copy, which no store can alias.
-  for_each_vector<Rule::pixels>(square, [&](Index channel, auto exists) HWY_ATTR {
+  sweep_channels<Rule::pixels>(square, [&](Index channel, auto exists) HWY_ATTR {
     transform_square<Rule::pixels, Rule::points>(
         [](const auto& x, auto& y) HWY_ATTR { Rule::to_points(x, y); },
         [&](int row, int column) HWY_ATTR {
@@ -161,7 +161,7 @@ template <class Rule>
 HWY_FLATTEN void from_points(const float* points, float* pixels, const Square& given) {
   const Tag<float> d;
   const Square square = given;
-  for_each_vector<Rule::pixels>(square, [&](Index channel, auto exists) HWY_ATTR {
+  sweep_channels<Rule::pixels>(square, [&](Index channel, auto exists) HWY_ATTR {
     // Points lie by columns, so this reads them in order.
     transform_square<Rule::points, Rule::pixels>(
         [](const auto& y, auto& x) HWY_ATTR { Rule::from_points(y, x); },

@@ -8,19 +8,17 @@
 #include "cpu/isa.h"
 #include "cpu/math/coefficients.h"
 
-#if defined(WG_CPU_MATH_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef WG_CPU_MATH_LANES_INL_H
-#undef WG_CPU_MATH_LANES_INL_H
+#if defined(WG_CPU_MATH_FLOATS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WG_CPU_MATH_FLOATS_INL_H
+#undef WG_CPU_MATH_FLOATS_INL_H
 #else
-#define WG_CPU_MATH_LANES_INL_H
+#define WG_CPU_MATH_FLOATS_INL_H
 #endif
 
-#include <hwy/highway.h>
+#include "cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 template <class D>
 using LaneLimits = std::numeric_limits<hn::TFromD<D>>;
