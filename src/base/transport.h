@@ -32,10 +32,9 @@ struct Message {
 
 class Transport {
  public:
-  /// `source` and `target` are on the host, do not overlap, and are in use until `finish(target)`.
+  /// `source` and `target` are on the host, do not overlap, and are in use until `finish(target)`. A large
+  /// message travels in the meantime.
   virtual void start(const Message& message, const std::byte* source, std::byte* target) = 0;
-  /// Moves what has been started along, without waiting.
-  virtual void progress() = 0;
   /// Waits for all ranks, and throws Error unless they name the same message. Comes before each `finish`, in
   /// the program's order.
   virtual void agree(const Message& message) = 0;

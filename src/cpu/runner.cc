@@ -23,20 +23,11 @@ std::unique_ptr<Kernel> kernel_for(const Op& op, const Request& request) {
       op);
 }
 
-/// How many more messages are under way after `step` than before.
-int messages_started(const Step& step) {
-  using Stage = prim::Collective::Stage;
-  const auto* collective = std::get_if<prim::Collective>(std::get_if<Op>(&step.work));
-  if (collective == nullptr || collective->stage == Stage::whole) return 0;
-  return collective->stage == Stage::start ? 1 : -1;
-}
-
 }  // namespace
 
 Runner::Runner(const Plan& plan, int threads) : constants_(plan.constants) {
   std::int64_t scratch_bytes = 0;
   std::size_t most_operands = 0;
-  int messages = 0;
   for (const Step& step : plan.steps) {
     Request request{.threads = threads};
     const ClockedLoad loading(step);
@@ -51,8 +42,6 @@ Runner::Runner(const Plan& plan, int threads) : constants_(plan.constants) {
     team_size_ = std::max(team_size_, call.kernel->team_size);
     scratch_bytes = std::max(scratch_bytes, call.kernel->scratch_bytes);
     most_operands = std::max(most_operands, call.operands.size());
-    messages += messages_started(step);
-    call.has_messages_under_way = messages > 0;
     calls_.push_back(std::move(call));
   }
   scratch_offset_ = plan.arena_bytes;
@@ -85,8 +74,6 @@ void Runner::run(std::byte* const* arguments, std::byte* working_memory, Team& t
         call.kernel->run({addresses, working_memory + scratch_offset_, phase, part, &team});
       });
     }
-    // MPI moves a message only while it is being called.
-    if (call.has_messages_under_way) joined_transport()->progress();
   }
 }
 

@@ -33,7 +33,6 @@ class Runner {
     std::vector<Address> operands;
     Site site;
     StepClock* clock = nullptr;
-    bool has_messages_under_way = false;
   };
 
   Address address_of(const Operand& operand, const Plan& plan) const;

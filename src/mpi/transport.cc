@@ -1,6 +1,7 @@
 #include "mpi/transport.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "mpi/check.h"
@@ -36,6 +37,9 @@ MpiTransport::MpiTransport()
     : in_order_(new_communicator()), large_descriptions_(new_communicator()), large_(new_communicator()) {
   check(MPI_Comm_rank(in_order_, &rank));
   check(MPI_Comm_size(in_order_, &size));
+  int thread_support = 0;
+  check(MPI_Query_thread(&thread_support));
+  if (thread_support >= MPI_THREAD_SERIALIZED) std::thread([this] { advance_in_background(); }).detach();
 }
 
 void MpiTransport::guarded(const auto& work) {
@@ -64,22 +68,45 @@ int MpiTransport::send(UnderWay& item) const {
 void MpiTransport::start(const Message& message, const std::byte* source, std::byte* target) {
   guarded([&] {
     UnderWay& item = under_way_.emplace_back(message, source, target);
-    if (message.is_large()) item.comparison.emplace(Description::of(message), large_descriptions_);
+    if (!message.is_large()) return;
+    item.comparison.emplace(Description::of(message), large_descriptions_);
+    has_started_.notify_one();
   });
 }
 
-void MpiTransport::progress() {
-  guarded([&] {
-    for (UnderWay& item : under_way_) {
-      if (!item.request) {
-        // A difference is for `agree` to report.
-        if (!item.comparison || !item.comparison->is_done() || item.comparison->other()) return;
-        check(send(item));
-      }
-      int is_done = 0;
-      check(MPI_Test(&*item.request, &is_done, MPI_STATUS_IGNORE));
+bool MpiTransport::advance() {
+  bool are_all_done = true;
+  for (UnderWay& item : under_way_) {
+    if (!item.comparison) continue;
+    if (!item.request) {
+      if (!item.comparison->is_done()) return true;
+      if (item.comparison->other()) return false;  // It is for `agree` to report.
+      check(send(item));
     }
-  });
+    int is_done = 0;
+    check(MPI_Test(&*item.request, &is_done, MPI_STATUS_IGNORE));
+    are_all_done = are_all_done && is_done != 0;
+  }
+  return !are_all_done;
+}
+
+// MPI moves a message only while it is being called, and a kernel may run for many milliseconds.
+void MpiTransport::advance_in_background() {
+  // In this time a link of 100 Gbit/s carries one bucket. A turn takes a few microseconds from a busy core.
+  constexpr std::chrono::microseconds pause(100);
+  for (std::unique_lock lock(mutex_);;) {
+    bool has_further_to_go = false;
+    try {
+      has_further_to_go = !is_broken_ && advance();
+    } catch (const Error&) {
+      is_broken_ = true;
+    }
+    if (has_further_to_go) {
+      has_started_.wait_for(lock, pause);
+    } else {
+      has_started_.wait(lock);
+    }
+  }
 }
 
 void MpiTransport::agree(const Message& message) {
@@ -106,6 +133,7 @@ void MpiTransport::finish(const std::byte* target) {
     const auto item = std::ranges::find(under_way_, target, &UnderWay::target);
     if (item->comparison) item->comparison->wait();
     if (!item->request) check(send(*item));
+    advance();
     check(MPI_Wait(&*item->request, MPI_STATUS_IGNORE));
     under_way_.erase(item);
   });

@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <condition_variable>
 #include <list>
 #include <mutex>
 
@@ -19,7 +20,6 @@ class MpiTransport final : public Transport {
   MpiTransport();
 
   void start(const Message& message, const std::byte* source, std::byte* target) override;
-  void progress() override;
   void agree(const Message& message) override;
   void finish(const std::byte* target) override;
 
@@ -40,10 +40,14 @@ class MpiTransport final : public Transport {
   };
 
   int send(UnderWay& item) const;
+  /// Moves large messages along, without waiting. Returns whether any has further to go.
+  bool advance();
+  [[noreturn]] void advance_in_background();
   /// Runs `work`, after which MPI may be called again only if it has not thrown.
   void guarded(const auto& work);
 
   std::mutex mutex_;
+  std::condition_variable has_started_;
   // The first takes all that goes in the program's order.
   MPI_Comm in_order_, large_descriptions_, large_;
   std::list<UnderWay> under_way_;
