@@ -60,6 +60,14 @@ bool is_dense(const Layout& layout, const AxisOrder& order) {
 
 bool is_row_major(const Layout& layout) { return is_dense(layout, row_major_order(layout.rank())); }
 
+std::int64_t distinct_count(const Layout& layout) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.strides[axis] != 0) count *= layout.shape[axis];
+  }
+  return count;
+}
+
 bool same_addresses(const Layout& a, const Layout& b) {
   for (int axis = 0; axis < a.rank(); ++axis) {
     if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return a.count() == 0;

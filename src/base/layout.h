@@ -45,6 +45,9 @@ Layout row_major_layout(DType dtype, const Shape& shape);
 bool is_dense(const Layout& layout, const AxisOrder& order);
 inline bool is_dense(const Layout& layout) { return is_dense(layout, memory_order(layout)); }
 bool is_row_major(const Layout& layout);
+/// How many elements there are, without the repeats of a broadcast.
+std::int64_t distinct_count(const Layout& layout);
+
 /// Whether each element has the same address in both, given equal shapes.
 bool same_addresses(const Layout& a, const Layout& b);
 
@@ -62,6 +65,12 @@ constexpr std::int64_t ceil_div(std::int64_t value, std::int64_t divisor) {
 }
 constexpr std::int64_t round_up(std::int64_t value, std::int64_t unit) {
   return ceil_div(value, unit) * unit;
+}
+
+/// Whether a row of `length` leaves at most a fifth of its vectors' lanes idle, and so is worth running
+/// along.
+constexpr bool fills_vectors(std::int64_t length, std::int64_t lanes) {
+  return 5 * length >= 4 * round_up(length, lanes);
 }
 
 }  // namespace wengert

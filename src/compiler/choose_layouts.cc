@@ -146,11 +146,7 @@ class LayoutChooser {
   // The order of the operand with the most elements of its own.
   static AxisOrder order_to_follow(const std::vector<Operand>& operands, int rank) {
     const auto weight = [&](const Operand& operand) {
-      std::int64_t count = operand.layout.rank() == rank ? 1 : 0;
-      for (int axis = 0; axis < operand.layout.rank(); ++axis) {
-        if (operand.layout.strides[axis] != 0) count *= operand.layout.shape[axis];
-      }
-      return count;
+      return operand.layout.rank() == rank ? distinct_count(operand.layout) : 0;
     };
     const auto largest = std::ranges::max_element(operands, {}, weight);
     return largest != operands.end() && weight(*largest) > 0 ? memory_order(largest->layout)

@@ -12,8 +12,7 @@ using Place = Operand::Place;
 // Whether `step` is a Scatter from the whole of input `replaced`, and no other part of it, to `output`.
 bool scatters_over(const Step& step, int output, int replaced) {
   const auto is_replaced = [&](const Operand& input) { return input.same_buffer({Place::input, replaced}); };
-  const Op* op = std::get_if<Op>(&step.work);
-  return op != nullptr && is_one_of<prim::Scatter>(*op) && is_replaced(step.inputs[0]) &&
+  return step.is<prim::Scatter>() && is_replaced(step.inputs[0]) &&
          std::ranges::count_if(step.inputs, is_replaced) == 1 &&
          step.outputs[0].same_elements({Place::output, output, step.inputs[0].offset, step.inputs[0].layout});
 }
@@ -43,18 +42,12 @@ bool try_overwrite(Step& step, int output, int replaced) {
 // read of the old values, and so can work in place where it would have cost two copies of the whole.
 void delay_scatters(std::vector<Step>& steps) {
   const auto is_scatter_to_output = [](const Step& step) {
-    const Op* op = std::get_if<Op>(&step.work);
-    return op != nullptr && is_one_of<prim::Scatter>(*op) && step.outputs[0].place == Place::output;
+    return step.is<prim::Scatter>() && step.outputs[0].place == Place::output;
   };
   if (std::ranges::none_of(steps, is_scatter_to_output)) return;
 
   std::unordered_set<std::int64_t> read_later, written_later;  // By the steps that stay where they are.
-  const auto any_in = [](const std::vector<Operand>& operands,
-                         const std::unordered_set<std::int64_t>& buffers) {
-    return std::ranges::any_of(operands,
-                               [&](const Operand& each) { return buffers.contains(each.buffer()); });
-  };
-  std::vector<Step> delayed, others;  // Both from last to first.
+  std::vector<Step> delayed, others;                           // Both from last to first.
   for (auto step = steps.end(); step != steps.begin();) {
     --step;
     if (is_scatter_to_output(*step) && !any_in(step->outputs, read_later) &&

@@ -72,10 +72,7 @@ requires HasExpression<Operands...> Expression evaluate(PointwiseFunction<Row, i
 #define WG_OPERATOR(symbol, function) \
   template <class A, class B>         \
   requires HasExpression<A, B> Expression operator symbol(const A& a, const B& b) { return function(a, b); }
-WG_OPERATOR(+, add)
-WG_OPERATOR(-, subtract)
-WG_OPERATOR(*, multiply)
-WG_OPERATOR(/, divide)
+WG_ARITHMETIC_OPERATORS(WG_OPERATOR)
 #undef WG_OPERATOR
 
 inline Expression operator-(const Expression& x) { return call(Function::negative, std::span(&x, 1)); }

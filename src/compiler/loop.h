@@ -35,6 +35,11 @@ struct Instruction {
   }
 };
 
+/// Whether `op` can be part of a Loop.
+inline bool is_elementwise(const Op& op) {
+  return is_one_of<prim::Pointwise, prim::Cast, prim::Iota, prim::Reduce>(op);
+}
+
 /// Pointwise work and the reductions of its results, fused into one pass over memory.
 ///
 /// Every operand has the loop's shape: at least one axis, no empty axis, and neighbours already merged where

@@ -33,7 +33,7 @@
 
 // For i64.
 #define WG_INTEGER_OPCODES(X)                                                                           \
-  X(shift_right, 2)                                   /* Shifts zeros in, by 0 to 63 places. */         \
+  X(shift_right, 2)                                   /* Shifts zeros in. 0 unless by 0 to 63. */       \
   X(random_bits, 2)                                   /* Threefry-2x32-20 of (key, counter), low word first. */
 
 #define WG_OPCODES(X) WG_ARITHMETIC_OPCODES(X) WG_FLOATING_OPCODES(X) WG_INTEGER_OPCODES(X)

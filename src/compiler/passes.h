@@ -2,6 +2,8 @@
 
 // The compiler's passes, in the order that they run.
 
+#include <algorithm>
+
 #include "compiler/compiler.h"
 
 namespace wengert {
@@ -41,6 +43,12 @@ struct Schedule {
     return {Operand::Place::arena, static_cast<int>(intermediate_bytes.size()) - 1, 0, layout};
   }
 };
+
+/// Whether any of `operands` lies in one of a set of `Operand::buffer()`s.
+bool any_in(const std::vector<Operand>& operands, const auto& buffers) {
+  return std::ranges::any_of(operands,
+                             [&](const Operand& operand) { return buffers.contains(operand.buffer()); });
+}
 
 /// Gives each value a layout. Rearrangements become strides, and copies are added where a kernel needs them.
 /// Every step is a primitive; a copy is a Cast.

@@ -7,13 +7,12 @@ namespace wengert {
 namespace {
 
 std::string describe(const Loop& loop) {
-  constexpr std::string_view reductions[] = {"sum", "prod", "max", "min"};
   std::string text;
   for (const Instruction& instruction : loop.body) {
     if (instruction.kind == Instruction::Kind::compute) text += fmt::format(" {}", name(instruction.opcode));
   }
   for (const Loop::Result& result : loop.results) {
-    if (result.reduction) text += fmt::format(" {}", reductions[static_cast<int>(*result.reduction)]);
+    if (result.reduction) text += fmt::format(" {}", name(*result.reduction));
   }
   return fmt::format("loop({})", text.empty() ? "copy" : text.substr(1));
 }

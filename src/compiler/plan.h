@@ -30,6 +30,11 @@ struct Operand {
   }
 };
 
+/// The size of the distinct elements that `operand` names.
+inline std::int64_t distinct_bytes(const Operand& operand) {
+  return distinct_count(operand.layout) * size_of(operand.layout.dtype);
+}
+
 struct Plan;
 
 /// A plan that runs on one tile of rows after another, in any order and on any thread. The step's operands
@@ -59,6 +64,13 @@ struct Step {
   std::variant<Loop, Op, Tiled> work;
   std::vector<Operand> inputs, outputs;
   Site site;  ///< The user's call that this came from, for errors.
+
+  /// Whether the work is one of these primitives.
+  template <class... Primitives>
+  bool is() const {
+    const Op* op = std::get_if<Op>(&work);
+    return op != nullptr && is_one_of<Primitives...>(*op);
+  }
 
   template <class Visit>
   void for_each_operand(Visit visit) {

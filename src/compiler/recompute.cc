@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/options.h"
-#include "compiler/region.h"
+
 #include "wengert/scalar/functions.h"
 
 namespace wengert {
@@ -27,10 +27,6 @@ bool is_small(const Operand& input, const Step& step) {
 }
 
 }  // namespace
-
-bool is_elementwise(const Op& op) {
-  return is_one_of<prim::Pointwise, prim::Cast, prim::Iota, prim::Reduce>(op);
-}
 
 Recomputation::Recomputation(const std::vector<Step>& steps) : bytes_before_(1) {
   for (int index = 0; index < std::ssize(steps); ++index) {

@@ -44,7 +44,4 @@ class Recomputation {
   std::vector<std::int64_t> bytes_before_;  ///< For each step, what the kernels before it have written.
 };
 
-/// Whether `op` can be part of a Loop.
-bool is_elementwise(const Op& op);
-
 }  // namespace wengert

@@ -20,14 +20,6 @@ bool keeps_its_order(const Step& step) {
 
 }  // namespace
 
-std::int64_t distinct_bytes(const Operand& operand) {
-  std::int64_t bytes = size_of(operand.layout.dtype);
-  for (int axis = 0; axis < operand.layout.rank(); ++axis) {
-    if (operand.layout.strides[axis] != 0) bytes *= operand.layout.shape[axis];
-  }
-  return bytes;
-}
-
 Region::Region(const Schedule& schedule, const UseCounts& uses, int first, int seed, int last,
                std::int64_t most_whole_bytes)
     : schedule_(schedule),
@@ -67,9 +59,7 @@ void Region::take_in_feeders() {
     if (position_of(index) != Position::before) continue;
     const Step& step = schedule_.plan.steps[index];
     const bool may_join = !step.outputs.empty() && banded_uses_.contains(step.outputs[0].buffer()) &&
-                          std::ranges::none_of(step.inputs, [&](const Operand& input) {
-                            return written_later.contains(input.buffer());
-                          });
+                          !any_in(step.inputs, written_later);
     for (Split& split : may_join ? splits_of(step) : std::vector<Split>()) {
       if (!feeds_members_only(step, split) || !accepts(step, split)) continue;
       add(index, std::move(split));
@@ -83,10 +73,6 @@ void Region::take_in_feeders() {
 // A step that runs sooner than it must keeps its results in memory for longer.
 void Region::postpone_bystanders(int seed) {
   std::unordered_set<std::int64_t> used_later, written_later;
-  const auto any_in = [](const std::vector<Operand>& operands, const auto& buffers) {
-    return std::ranges::any_of(operands,
-                               [&](const Operand& operand) { return buffers.contains(operand.buffer()); });
-  };
   for (int index = first_ + static_cast<int>(positions_.size()) - 1; index > seed; --index) {
     const Step& step = schedule_.plan.steps[index];
     Position& position = positions_[index - first_];

@@ -57,15 +57,4 @@ class Region {
   std::unordered_map<std::int64_t, Position> latest_writer_, latest_user_;
 };
 
-/// Calls `visit(operand, axis, is_output)` for each of a step's operands.
-template <class AnyStep, class Visit>
-void for_each_split_operand(AnyStep& step, const Split& split, Visit visit) {
-  auto axis = split.axes.begin();
-  for (auto& input : step.inputs) visit(input, *axis++, false);
-  for (auto& output : step.outputs) visit(output, *axis++, true);
-}
-
-/// The size of the distinct elements that `operand` names.
-std::int64_t distinct_bytes(const Operand& operand);
-
 }  // namespace wengert

@@ -7,15 +7,12 @@
 
 #include "compiler/lower.h"
 #include "compiler/options.h"
-#include "compiler/region.h"
 
 namespace wengert {
 namespace {
 
 bool is_plain_matmul(const Step& step, const Split& split, std::int64_t rows) {
-  const Op* op = std::get_if<Op>(&step.work);
-  return op != nullptr && is_one_of<prim::Matmul>(*op) && step.outputs[0].layout.rank() == 2 &&
-         split.length == rows;
+  return step.is<prim::Matmul>() && step.outputs[0].layout.rank() == 2 && split.length == rows;
 }
 
 // Makes the first axis of a loop that of the rows alone. False if it has too many axes already.
@@ -137,9 +134,7 @@ class Turner {
            std::ranges::any_of(step.outputs, is_wide_and_turns);
   }
 
-  std::int64_t width_of(const Operand& operand) const {
-    return distinct_bytes(operand) / size_of(operand.layout.dtype) / rows_;
-  }
+  std::int64_t width_of(const Operand& operand) const { return distinct_count(operand.layout) / rows_; }
 
   double vectors(std::int64_t length, const Operand& of) const {
     return static_cast<double>(ceil_div(length * size_of(of.layout.dtype), vector_bytes_));
@@ -148,12 +143,12 @@ class Turner {
   double shuffles_saved(const Step& loop) const {
     const Layout& whole = loop.outputs[0].layout;
     const std::int64_t length = whole.shape.back(), lanes = ceil_div(vector_bytes_, size_of(whole.dtype));
-    const bool fills_vectors = 5 * length >= 4 * round_up(length, lanes);
+    const bool is_full = fills_vectors(length, lanes);
     // Rows that fill their vectors stream through memory better as they are, by about a cycle for each.
-    double cycles = fills_vectors && whole.rank() > 1 ? -vectors(whole.count() / rows_, loop.outputs[0]) : 0;
+    double cycles = is_full && whole.rank() > 1 ? -vectors(whole.count() / rows_, loop.outputs[0]) : 0;
     const auto add = [&](const Operand& operand, bool is_output) {
-      const bool is_shuffled = fills_vectors ? is_output && operand.layout.strides.back() == 0
-                                             : distinct_bytes(operand) < operand.layout.bytes();
+      const bool is_shuffled = is_full ? is_output && operand.layout.strides.back() == 0
+                                       : distinct_bytes(operand) < operand.layout.bytes();
       if (is_shuffled && operand.layout.strides[0] != 0)
         cycles +=
             cycles_to_shuffle * static_cast<double>(whole.count()) / static_cast<double>(rows_ * length);

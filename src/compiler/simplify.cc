@@ -12,10 +12,7 @@ using Id = Rewriter::Id;
 using Ids = Rewriter::Ids;
 
 Ids Rewriter::emit_all(const Op& op, Ids operands) {
-  std::vector<Spec> operand_specs;
-  operand_specs.reserve(operands.size());
-  for (const Id operand : operands) operand_specs.push_back(spec(operand));
-  const std::vector<Spec> results = infer(op, operand_specs);
+  const std::vector<Spec> results = infer(op, graph.specs(operands));
 
   if (operands.size() == 1 && changes_nothing(op, operands[0], results[0])) return operands;
   if (auto replacement = rewrite_empty(op, operands, results)) return std::move(*replacement);
@@ -68,9 +65,7 @@ bool Rewriter::changes_nothing(const Op& op, Id operand, const Spec& result) con
   if (const auto* transpose = std::get_if<prim::Transpose>(&op))
     return std::ranges::is_sorted(transpose->order);
   if (const auto* slice = std::get_if<prim::Slice>(&op)) return slice->step == 1;
-  return is_rearrangement(op) || std::holds_alternative<prim::Cast>(op) ||
-         std::holds_alternative<prim::Transfer>(op) || std::holds_alternative<prim::Reduce>(op) ||
-         std::holds_alternative<prim::Concat>(op);
+  return is_rearrangement(op) || is_one_of<prim::Cast, prim::Transfer, prim::Reduce, prim::Concat>(op);
 }
 
 // An empty result needs no work, and one made from nothing is a constant.

@@ -16,6 +16,14 @@ struct Split {
 /// The ways to split `step`, the most natural first.
 std::vector<Split> splits_of(const Step& step);
 
+/// Calls `visit(operand, axis, is_output)` for each of a step's operands.
+template <class AnyStep, class Visit>
+void for_each_split_operand(AnyStep& step, const Split& split, Visit visit) {
+  auto axis = split.axes.begin();
+  for (auto& input : step.inputs) visit(input, *axis++, false);
+  for (auto& output : step.outputs) visit(output, *axis++, true);
+}
+
 /// How far `operand` moves from one of `rows` equal pieces of `axis` to the next.
 std::int64_t bytes_per_row(const Operand& operand, int axis, std::int64_t rows);
 

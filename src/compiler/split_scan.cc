@@ -4,7 +4,7 @@
 #include <set>
 
 #include "compiler/options.h"
-#include "compiler/region.h"
+#include "compiler/split.h"
 
 namespace wengert {
 namespace {

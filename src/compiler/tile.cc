@@ -60,10 +60,9 @@ struct Body {
     std::vector<std::optional<Operand>> terms(outputs.size());
     for (Step& step : std::exchange(inner.plan.steps, {})) {
       std::vector<Step> additions;
-      const Op* op = std::get_if<Op>(&step.work);
       for (Operand& output : step.outputs) {
         if (!is_sum(output)) continue;
-        if (op != nullptr && is_one_of<prim::Matmul>(*op)) {
+        if (step.is<prim::Matmul>()) {
           step.inputs.push_back(output);
           continue;
         }

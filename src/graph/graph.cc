@@ -14,7 +14,6 @@ std::string word_for(Enum value, std::initializer_list<std::string_view> words) 
   return index < words.size() ? std::string(words.begin()[index]) : std::to_string(index);
 }
 
-std::string name(Reduction reduction) { return word_for(reduction, {"sum", "prod", "max", "min"}); }
 std::string name(prim::CheckIndex::Meaning meaning) {
   return word_for(meaning, {"position", "label", "start", "misfit"});
 }
@@ -43,6 +42,8 @@ std::string describe(const Attribute& attribute) {
 
 }  // namespace
 
+std::string name(Reduction reduction) { return word_for(reduction, {"sum", "prod", "max", "min"}); }
+
 std::string to_string(const Op& op) {
   return std::visit(
       [](const auto& primitive) {
@@ -50,6 +51,13 @@ std::string to_string(const Op& op) {
         return std::string(primitive.name) + (attributes.empty() ? "" : "(" + attributes + ")");
       },
       op);
+}
+
+std::vector<Spec> Graph::specs(std::span<const Id> values) const {
+  std::vector<Spec> list;
+  list.reserve(values.size());
+  for (const Id value : values) list.push_back(spec(value));
+  return list;
 }
 
 Graph::Id Graph::add_input(const Spec& spec) {
@@ -65,10 +73,7 @@ Graph::Id Graph::add_constant(Array array, Device device) {
 }
 
 Graph::Id Graph::add(const Op& op, std::vector<Id> operands, const Site& site) {
-  std::vector<Spec> operand_specs;
-  operand_specs.reserve(operands.size());
-  for (const Id operand : operands) operand_specs.push_back(spec(operand));
-  const std::vector<Spec> results = infer(op, operand_specs);
+  const std::vector<Spec> results = infer(op, specs(operands));
   const Id first = value_count();
   nodes_.push_back({op, std::move(operands), first, static_cast<int>(results.size()), site});
   for (const Spec& result : results)

@@ -17,6 +17,7 @@ std::vector<Spec> infer(const Op& op, std::span<const Spec> operands);
 /// The shape that both broadcast to. Throws Error if there is none.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
+std::string name(Reduction reduction);
 /// "slice(0, 2, 1, 5)"
 std::string to_string(const Op& op);
 
@@ -50,6 +51,7 @@ class Graph {
 
   int value_count() const { return static_cast<int>(values_.size()); }
   const Spec& spec(Id value) const { return values_[value].spec; }
+  std::vector<Spec> specs(std::span<const Id> values) const;
   /// Null for an input or a constant. Adding to the graph invalidates these pointers.
   const Node* producer(Id value) const {
     return values_[value].node < 0 ? nullptr : &nodes_[values_[value].node];

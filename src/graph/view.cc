@@ -3,9 +3,7 @@
 namespace wengert {
 
 bool is_rearrangement(const Op& op) {
-  return std::holds_alternative<prim::Reshape>(op) || std::holds_alternative<prim::Transpose>(op) ||
-         std::holds_alternative<prim::Broadcast>(op) || std::holds_alternative<prim::Slice>(op) ||
-         std::holds_alternative<prim::StopGradient>(op);
+  return is_one_of<prim::Reshape, prim::Transpose, prim::Broadcast, prim::Slice, prim::StopGradient>(op);
 }
 
 std::optional<Subview> as_view(const Op& op, const Layout& operand) {

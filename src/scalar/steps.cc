@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "base/fail.h"
-#include "wengert/scalar/program.h"
+#include "wengert/scalar/steps.h"
 
 namespace wengert::scalar::detail {
 

@@ -134,16 +134,8 @@ auto evaluate(PointwiseFunction<Row, id> function, Caller caller, const Operands
   requires detail::MappedWithTensor<A, B> A& operator symbol##=(A& a, const B& b) { \
     return a = function(a, b);                                                      \
   }
-WG_ARITHMETIC_OPERATOR(+, add)
-WG_ARITHMETIC_OPERATOR(-, subtract)
-WG_ARITHMETIC_OPERATOR(*, multiply)
-WG_ARITHMETIC_OPERATOR(/, divide)
-WG_OPERATOR(==, equal)
-WG_OPERATOR(!=, not_equal)
-WG_OPERATOR(<, less)
-WG_OPERATOR(<=, less_equal)
-WG_OPERATOR(>, greater)
-WG_OPERATOR(>=, greater_equal)
+WG_ARITHMETIC_OPERATORS(WG_ARITHMETIC_OPERATOR)
+WG_COMPARISONS(WG_OPERATOR)
 #undef WG_ARITHMETIC_OPERATOR
 #undef WG_OPERATOR
 

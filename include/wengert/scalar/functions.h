@@ -31,6 +31,10 @@
   X(Erf, erf) X(Erfc, erfc) X(NormalCdf, normal_cdf) X(Lgamma, lgamma) X(Digamma, digamma) X(Polygamma, polygamma)  \
   /* scalar/activations.h */                                                                                        \
   X(Relu, relu) X(Sigmoid, sigmoid) X(Softplus, softplus) X(Silu, silu) X(Gelu, gelu)
+
+// X(symbol, name): the operators of every kind of number. The first four also have a form that assigns.
+#define WG_ARITHMETIC_OPERATORS(X) X(+, add) X(-, subtract) X(*, multiply) X(/, divide)
+#define WG_COMPARISONS(X) X(==, equal) X(!=, not_equal) X(<, less) X(<=, less_equal) X(>, greater) X(>=, greater_equal)
 // clang-format on
 
 namespace wengert {

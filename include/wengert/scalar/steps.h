@@ -18,6 +18,8 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "wengert/scalar/functions.h"
 
@@ -36,4 +38,19 @@ struct Step {
   bool operator==(const Step&) const = default;
 };
 
+namespace detail {
+
+/// Joins steps that repeat recent ones, and drops those that lead to no output and no guard.
+void simplify(std::vector<Step>& steps, std::vector<std::uint32_t>& outputs);
+
+/// For each step, the last one that reads it: itself if none does, and the count of steps for an output.
+std::vector<std::uint32_t> last_uses(std::span<const Step> steps, std::span<const std::uint32_t> outputs);
+
+[[noreturn, gnu::cold]] void fail_guard(const Site& site, std::span<const Step> steps, std::size_t guard);
+
+inline bool has_complex_operands(std::span<const Step> steps, const Step& step) {
+  return steps[step.operands[step.arity - 1]].type == Step::Type::complex;
+}
+
+}  // namespace detail
 }  // namespace wengert::scalar

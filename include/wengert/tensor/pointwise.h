@@ -48,17 +48,9 @@ requires detail::TensorOperands<Operands...> Tensor evaluate(PointwiseFunction<R
   inline Tensor& operator symbol##=(Tensor& a, const detail::Located& b) { \
     return detail::update(a, Function::function, b);                       \
   }
-WG_ARITHMETIC_OPERATOR(+, add)
-WG_ARITHMETIC_OPERATOR(-, subtract)
-WG_ARITHMETIC_OPERATOR(*, multiply)
-WG_ARITHMETIC_OPERATOR(/, divide)
+WG_ARITHMETIC_OPERATORS(WG_ARITHMETIC_OPERATOR)
+WG_COMPARISONS(WG_OPERATOR)
 WG_OPERATOR(%, remainder)
-WG_OPERATOR(==, equal)
-WG_OPERATOR(!=, not_equal)
-WG_OPERATOR(<, less)
-WG_OPERATOR(<=, less_equal)
-WG_OPERATOR(>, greater)
-WG_OPERATOR(>=, greater_equal)
 #undef WG_ARITHMETIC_OPERATOR
 #undef WG_OPERATOR
 

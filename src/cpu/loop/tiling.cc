@@ -33,8 +33,6 @@ bool is_simple(const Instruction& instruction) {
   return instruction.kind == Instruction::Kind::compute && can_generate(instruction.opcode, instruction.type);
 }
 
-bool fills_vectors(std::int64_t row, std::int64_t lanes) { return 5 * row >= 4 * round_up(row, lanes); }
-
 bool gains_by_generating(const Loop& loop, const Request& request) {
   const auto simple = std::ranges::count_if(loop.body, is_simple);
   if (simple != 1) return simple > 1;
