@@ -24,6 +24,11 @@ HEIGHTS = {
     for height, row in enumerate([*ENGINE, ON_PUBLIC_HEADERS, ["graphs", "mpi"], ["wengert"]])
     for layer in row
 }
+# A device's instructions and libraries are known to its own layer alone.
+DEVICE_HEADERS = {
+    "cpu": r"hwy/.*|xbyak/.*|\w+intrin\.h|arm_\w+\.h",
+    "cuda": r"(cu(da|blas|dnn|solver)|nvrtc)\w*\.h",
+}
 
 ROOT = Path(__file__).resolve().parent.parent
 PUBLIC, PRIVATE = ROOT / "include" / "wengert", ROOT / "src"
@@ -45,7 +50,8 @@ def objection(source: Path, name: str, quoted: bool) -> str | None:
         if not is_standard and not (header and header.is_relative_to(PUBLIC)):
             return "a public header includes only public and standard headers"
     if header is None:
-        return None
+        owner = next((layer for layer, names in DEVICE_HEADERS.items() if re.fullmatch(names, name)), None)
+        return None if owner in (None, layer_of(source)) else f"only {owner} knows that device"
     user, used = layer_of(source), layer_of(header)
     if user == used or used not in HEIGHTS:
         return None
@@ -68,6 +74,6 @@ def problems(source: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    files = sorted([*PUBLIC.rglob("*"), *PRIVATE.rglob("*")])
-    found = [problem for file in files if file.suffix in (".h", ".cc", ".cuh") for problem in problems(file)]
+    files = sorted(path for root in (PUBLIC, PRIVATE) for path in root.rglob("[!.]*") if path.is_file())
+    found = [problem for file in files if file.name != "CMakeLists.txt" for problem in problems(file)]
     sys.exit("\n".join(found) or None)
