@@ -27,7 +27,7 @@ double round_step(double value) {
 
 }  // namespace
 
-Axis::Axis(const std::vector<double>& values) {
+Axis::Axis(const std::vector<double>& values, Kind kind) : kind_(kind) {
   double low = 0, high = 1;
   if (!values.empty()) {
     low = bounded(*std::min_element(values.begin(), values.end()));
@@ -39,15 +39,35 @@ Axis::Axis(const std::vector<double>& values) {
     high += margin;
   }
   step_ = round_step((high - low) / most_steps);
+  // There is no epoch 1.5.
+  const bool are_whole = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
+  if (kind == Kind::exponent || (kind == Kind::position && are_whole)) step_ = std::max(step_, 1.0);
   // A value on a tick, give or take rounding, needs no further one.
   constexpr double slack = 1e-6;
   first_ = std::floor(low / step_ + slack);
-  last_ = std::ceil(high / step_ - slack);
+  last_ = std::max(std::ceil(high / step_ - slack), first_ + 1);
 }
 
 double Axis::fraction(double value) const { return (bounded(value) / step_ - first_) / (last_ - first_); }
 
+std::vector<Axis::Tick> Axis::power_ticks() const {
+  // Over a few decades, the powers alone would be too far apart to read a value between them.
+  const bool is_short = (last_ - first_) * step_ <= 3;
+  std::vector<Tick> ticks;
+  for (int i = 0; i <= last_ - first_; ++i) {
+    const int exponent = static_cast<int>((first_ + i) * step_);
+    for (const int factor : {1, 2, 5}) {
+      if (factor > 1 && (!is_short || i == last_ - first_)) break;
+      ticks.push_back({fraction(exponent + std::log10(factor)),
+                       std::abs(exponent) <= 4 ? fmt::format("{:g}", factor * std::pow(10, exponent))
+                                               : fmt::format("{}e{:+03}", factor, exponent)});
+    }
+  }
+  return ticks;
+}
+
 std::vector<Axis::Tick> Axis::ticks() const {
+  if (kind_ == Kind::exponent) return power_ticks();
   const double reach = std::max(std::abs(first_), std::abs(last_));
   const bool is_moderate = step_ >= 1e-5 && reach * step_ < 1e7;
   const int decimals = std::max(0, static_cast<int>(std::ceil(-std::log10(step_) - 0.1)));

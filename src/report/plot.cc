@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "report/axis.h"
 #include "report/text.h"
@@ -25,14 +26,51 @@ constexpr std::size_t most_dots = 30;
 
 bool is_finite(const Point& point) { return std::isfinite(point.x) && std::isfinite(point.y); }
 
-Axis axis_of(const Plot& plot, double Point::*coordinate) {
+Axis axis_of(const Plot& plot, double Point::*coordinate, Axis::Kind kind) {
   std::vector<double> values;
   for (const Line& line : plot.lines) {
     for (const Point& point : line.points) {
       if (is_finite(point)) values.push_back(point.*coordinate);
     }
   }
-  return Axis(values);
+  return Axis(values, kind);
+}
+
+Plot with_logarithms(Plot plot) {
+  for (Line& line : plot.lines) {
+    for (Point& point : line.points) point.y = std::log10(point.y);
+  }
+  return plot;
+}
+
+/// Gives each line of a plot a style of its own: if it can, the one that its label had in an earlier plot.
+class Styles {
+ public:
+  std::vector<std::size_t> of(const std::vector<Line>& lines) {
+    const std::size_t none = -1;
+    std::vector<std::size_t> styles(lines.size(), none);
+    const auto is_taken = [&](std::size_t style) { return std::ranges::find(styles, style) != styles.end(); };
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const auto earlier = by_label_.find(lines[i].label);
+      if (earlier != by_label_.end() && !is_taken(earlier->second)) styles[i] = earlier->second;
+    }
+    for (std::size_t i = 0, next = 0; i < lines.size(); ++i) {
+      if (styles[i] != none) continue;
+      while (is_taken(next)) ++next;
+      styles[i] = next++;
+      if (!lines[i].label.empty()) by_label_.emplace(lines[i].label, styles[i]);
+    }
+    return styles;
+  }
+
+ private:
+  std::map<std::string, std::size_t> by_label_;
+};
+
+/// The attribute for type of `size`, or as much smaller as lets `text` fit into `room`.
+std::string fitted_size(std::string_view text, double size, double room) {
+  const double width = character_width * size / 12 * character_count(printable(text));
+  return fmt::format(R"(font-size="{:.3g}")", size * room / std::max(width, room));
 }
 
 std::string escaped(std::string_view text) {
@@ -43,26 +81,33 @@ std::string escaped(std::string_view text) {
   return result;
 }
 
-std::string stroke(std::size_t line) {
+std::string stroke(std::size_t style) {
   return fmt::format(R"(fill="none" stroke="{}" stroke-width="1.8" stroke-linejoin="round"{})",
-                     colours[line % std::size(colours)],
-                     line < std::size(colours) ? "" : R"( stroke-dasharray="6 3")");
+                     colours[style % std::size(colours)],
+                     style < std::size(colours) ? "" : R"( stroke-dasharray="6 3")");
 }
 
 /// The elements of one plot.
 class Panel {
  public:
-  explicit Panel(const Plot& plot) : x_(axis_of(plot, &Point::x)), y_(axis_of(plot, &Point::y)) {
+  /// With `log_y`, the points of `plot` hold their logarithms.
+  Panel(const Plot& plot, const std::vector<std::size_t>& styles)
+      : x_(axis_of(plot, &Point::x, Axis::Kind::position)),
+        y_(axis_of(plot, &Point::y, plot.log_y ? Axis::Kind::exponent : Axis::Kind::value)) {
     for (const Axis::Tick& tick : y_.ticks())
       frame_left_ = std::max(frame_left_, 40 + character_width * tick.label.size());
     draw_grid();
     const double centre = pixel_x(0.5);
+    const double room = frame_right - frame_left_;
     draw_text(centre, frame_top - 14, plot.title,
-              R"(text-anchor="middle" font-size="15" font-weight="bold")");
-    draw_text(centre, frame_bottom + 36, plot.x_label, R"(text-anchor="middle")");
-    draw_text(-pixel_y(0.5), 20, plot.y_label, R"svg(text-anchor="middle" transform="rotate(-90)")svg");
-    for (std::size_t i = 0; i < plot.lines.size(); ++i) draw_line(plot.lines[i].points, i);
-    draw_legend(plot.lines);
+              R"(text-anchor="middle" font-weight="bold" )" + fitted_size(plot.title, 15, room));
+    draw_text(centre, frame_bottom + 36, plot.x_label,
+              R"(text-anchor="middle" )" + fitted_size(plot.x_label, 12, room));
+    draw_text(-pixel_y(0.5), 20, plot.y_label,
+              R"svg(text-anchor="middle" transform="rotate(-90)" )svg" +
+                  fitted_size(plot.y_label, 12, frame_bottom));
+    for (std::size_t i = 0; i < plot.lines.size(); ++i) draw_line(plot.lines[i].points, styles[i]);
+    draw_legend(plot.lines, styles);
   }
 
   const std::string& svg() const { return svg_; }
@@ -105,7 +150,7 @@ class Panel {
               R"(fill="none" stroke="#555")");
   }
 
-  void draw_line(const std::vector<Point>& points, std::size_t line) {
+  void draw_line(const std::vector<Point>& points, std::size_t style) {
     std::string path;
     for (std::size_t i = 0; i < points.size(); ++i) {
       if (!is_finite(points[i])) continue;
@@ -115,14 +160,14 @@ class Panel {
       path += fmt::format("{}{:.1f} {:.1f}", starts ? 'M' : 'L', x, y);
       if (points.size() <= most_dots || (starts && ends)) {
         svg_ += fmt::format("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"3\" fill=\"{}\"/>\n", x, y,
-                            colours[line % std::size(colours)]);
+                            colours[style % std::size(colours)]);
       }
     }
-    draw_path(path, stroke(line));
+    draw_path(path, stroke(style));
   }
 
   /// Below the axes, where it can hide no data.
-  void draw_legend(const std::vector<Line>& lines) {
+  void draw_legend(const std::vector<Line>& lines, const std::vector<std::size_t>& styles) {
     constexpr double sample_width = 20, gap = 6;
     double x = frame_left_, y = legend_top;
     for (std::size_t i = 0; i < lines.size(); ++i) {
@@ -133,7 +178,7 @@ class Panel {
         x = frame_left_;
         y += row_height;
       }
-      draw_path(fmt::format("M{} {}h{}", x, y - 4, sample_width), stroke(i));
+      draw_path(fmt::format("M{} {}h{}", x, y - 4, sample_width), stroke(styles[i]));
       draw_text(x + sample_width + gap, y, lines[i].label, R"(text-anchor="start")");
       x += width;
       height_ = y + row_height;
@@ -150,8 +195,9 @@ class Panel {
 std::string to_svg(const std::vector<Plot>& plots) {
   std::string panels;
   double left = 0, height = frame_bottom;
+  Styles styles;
   for (const Plot& plot : plots) {
-    const Panel panel(plot);
+    const Panel panel(plot.log_y ? with_logarithms(plot) : plot, styles.of(plot.lines));
     panels += fmt::format("<g transform=\"translate({})\">\n{}</g>\n", left, panel.svg());
     left += panel_width;
     height = std::max(height, panel.height());

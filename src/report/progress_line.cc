@@ -16,18 +16,24 @@ std::string clock_time(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-std::string figures(const Progress& progress) {
-  std::string text;
+/// Each starts with its gap, and is empty while it is not known.
+struct Figures {
+  std::string loss, rate, time;
+};
+
+Figures figures_of(const Progress& progress) {
+  Figures figures;
   if (const std::optional<double> loss = progress.loss) {
     const bool is_moderate = *loss == 0 || (std::abs(*loss) >= 1e-3 && std::abs(*loss) < 1e4);
-    text = is_moderate ? fmt::format("  loss {:.4f}", *loss) : fmt::format("  loss {:.2e}", *loss);
+    figures.loss = is_moderate ? fmt::format("  loss {:.4f}", *loss) : fmt::format("  loss {:.2e}", *loss);
   }
-  if (progress.done == progress.done_before || progress.seconds <= 0) return text;
+  if (progress.done == progress.done_before || progress.seconds <= 0) return figures;
   const double rate = (progress.done - progress.done_before) / progress.seconds;
-  text += fmt::format("  {:.{}f} {}/s  ", rate, rate < 10 ? 2 : 0, printable(progress.unit));
-  return text + (progress.done < progress.total
-                     ? clock_time((progress.total - progress.done) / rate) + " left"
-                     : "took " + clock_time(progress.seconds));
+  figures.rate = fmt::format("  {:.{}f} {}/s", rate, rate < 10 ? 2 : 0, printable(progress.unit));
+  figures.time = progress.done < progress.total
+                     ? "  " + clock_time((progress.total - progress.done) / rate) + " left"
+                     : "  took " + clock_time(progress.seconds);
+  return figures;
 }
 
 std::string bar(double fraction, int length) {
@@ -43,17 +49,20 @@ std::string progress_line(const Progress& progress, std::optional<int> width) {
   const double fraction = std::min(static_cast<double>(progress.done) / progress.total, 1.0);
   const int percent = std::min<std::int64_t>(100 * progress.done / progress.total, 100);
   const std::string label = progress.label.empty() ? "" : printable(progress.label) + " ";
-  const std::string head = fmt::format("{}{:3}%", label, percent), tail = figures(progress);
+  const auto [loss, rate, time] = figures_of(progress);
+  const std::string share = fmt::format("{:3}%", percent), head = label + share, tail = loss + rate + time;
   if (!width) return head + tail;
 
   // The bar grows in steps, so that it holds still as the figures gain and lose digits.
   constexpr int step = 10, longest = 40, frame = 3;
   const int room = *width - character_count(head + tail) - frame;
   if (room >= step) return head + bar(fraction, std::min(room / step * step, longest)) + tail;
-  // The figures matter more than the label.
-  const std::string numbers = head.substr(label.size()) + tail;
-  const std::string line = std::string(first_characters(label, *width - character_count(numbers))) + numbers;
-  return std::string(first_characters(line, *width));
+  // A number that is cut short reads as another, so each part is shown whole or not at all.
+  for (const std::string& line :
+       {head + tail, head + loss + time, share + loss + time, share + loss, share}) {
+    if (character_count(line) <= *width) return line;
+  }
+  return "";
 }
 
 }  // namespace wengert::report

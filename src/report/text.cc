@@ -47,11 +47,4 @@ int character_count(std::string_view text) {
   return text.size() - std::count_if(text.begin(), text.end(), continues_character);
 }
 
-std::string_view first_characters(std::string_view text, int count) {
-  for (std::size_t end = 0; end < text.size(); ++end) {
-    if (!continues_character(text[end]) && count-- <= 0) return text.substr(0, end);
-  }
-  return text;
-}
-
 }  // namespace wengert::report

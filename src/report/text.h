@@ -9,8 +9,7 @@ namespace wengert::report {
 /// Valid UTF-8 on one line: control characters become spaces, and bytes that are no character become U+FFFD.
 std::string printable(std::string_view text);
 
-/// The number of characters in valid UTF-8, and the text cut to at most `count` of them.
+/// The number of characters in valid UTF-8.
 int character_count(std::string_view text);
-std::string_view first_characters(std::string_view text, int count);
 
 }  // namespace wengert::report

@@ -43,8 +43,16 @@ TEST(Progress, FitsAnyWidthOnOneLine) {
     const std::string line = progress_line({"époque\n\033 très longue", "images", 5, 7, 1e-3, NAN}, width);
     EXPECT_LE(character_count(line), width);
     EXPECT_EQ(printable(line), line);
-    EXPECT_EQ(line.ends_with("left"), width >= 40) << line;
+    EXPECT_EQ(line.ends_with("left"), width >= 25) << line;
   }
+}
+
+TEST(Progress, LeavesOutWholePartsOnANarrowLine) {
+  const Progress progress{"epoch 1", "images", 250, 1000, 25, 2.5e-5};
+  EXPECT_EQ(progress_line(progress, 50), "epoch 1  25%  loss 2.50e-05  1:15 left");
+  EXPECT_EQ(progress_line(progress, 37), " 25%  loss 2.50e-05  1:15 left");
+  EXPECT_EQ(progress_line(progress, 19), " 25%  loss 2.50e-05");
+  EXPECT_EQ(progress_line(progress, 18), " 25%");
 }
 
 TEST(Progress, WritesPlainLinesToAFile) {
@@ -66,7 +74,7 @@ TEST(Progress, WritesPlainLinesToAFile) {
 TEST(Progress, RedrawsOneLineOnATerminalAndEndsItIfInterrupted) {
   const int screen = posix_openpt(O_RDWR | O_NOCTTY);
   ASSERT_TRUE(screen >= 0 && grantpt(screen) == 0 && unlockpt(screen) == 0);
-  const winsize size{.ws_row = 24, .ws_col = 16};
+  const winsize size{.ws_row = 24, .ws_col = 20};
   ioctl(screen, TIOCSWINSZ, &size);
   setenv("TERM", "xterm", 1);
   std::FILE* out = fdopen(open(ptsname(screen), O_WRONLY | O_NOCTTY), "w");
@@ -79,7 +87,7 @@ TEST(Progress, RedrawsOneLineOnATerminalAndEndsItIfInterrupted) {
   std::string shown;
   for (char byte = 0; read(screen, &byte, 1) == 1;) shown += byte;
   close(screen);
-  const std::string erase = "\r\033[K", line = "\033[?7l 25%  loss 2.00\033[?7h";
+  const std::string erase = "\r\033[K", line = "\033[?7l 25%  loss 2.0000\033[?7h";
   EXPECT_EQ(shown, erase + line + erase + "note\r\n" + line + "\r\n");
 }
 
@@ -95,6 +103,35 @@ TEST(Plot, AxesRunBetweenRoundNumbers) {
   EXPECT_THAT(labels_of(Axis({1e9, 2.4e9})), ElementsAre("1e+09", "1.2e+09", "1.4e+09", "1.6e+09", "1.8e+09",
                                                          "2e+09", "2.2e+09", "2.4e+09"));
   EXPECT_DOUBLE_EQ(Axis({0.05, 5}).fraction(2), 0.4);
+}
+
+TEST(Plot, WholePositionsGetWholeTicks) {
+  EXPECT_THAT(labels_of(Axis({1, 2, 3}, Axis::Kind::position)), ElementsAre("1", "2", "3"));
+  EXPECT_THAT(labels_of(Axis({1}, Axis::Kind::position)), ElementsAre("0", "1", "2"));
+  EXPECT_THAT(labels_of(Axis({1, 2.5, 3}, Axis::Kind::position)),
+              ElementsAre("1.0", "1.5", "2.0", "2.5", "3.0"));
+}
+
+TEST(Plot, ALogarithmicAxisShowsPowersOfTen) {
+  EXPECT_THAT(labels_of(Axis({-0.7, -0.1}, Axis::Kind::exponent)), ElementsAre("0.1", "0.2", "0.5", "1"));
+  EXPECT_THAT(labels_of(Axis({-7.5, 1}, Axis::Kind::exponent)),
+              ElementsAre("1e-08", "1e-06", "0.0001", "0.01", "1", "100"));
+  const std::string svg = to_svg({{.lines = {{"", {{0, 1}, {1, 10}, {2, 0}, {3, 100}}}}, .log_y = true}});
+  // The frame runs from 61 to 496 across, and from 320 up to 40.
+  EXPECT_THAT(svg, HasSubstr("\"M61.0 320.0L206.0 180.0M496.0 40.0\""));
+}
+
+TEST(Plot, ALabelKeepsItsColourFromPlotToPlot) {
+  const Line training{"training", {{0, 0}}}, test{"test", {{0, 0}}};
+  const std::string svg = to_svg({{.lines = {training, test}}, {.lines = {test}}});
+  EXPECT_THAT(svg.substr(svg.rfind("<g ")),
+              ::testing::AllOf(HasSubstr("#d55e00"), Not(HasSubstr("#0072b2"))));
+}
+
+TEST(Plot, ALongTitleShrinksToFit) {
+  // The frame is 435 wide. At size 15, a character is taken to be 8.75.
+  EXPECT_THAT(to_svg({{.title = std::string(100, 'x')}}), HasSubstr(R"(font-size="7.46">xxx)"));
+  EXPECT_THAT(to_svg({{.title = "Loss"}}), HasSubstr(R"(font-size="15">Loss)"));
 }
 
 TEST(Plot, AxesHoldAnyFiniteValues) {
