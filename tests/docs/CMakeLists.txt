@@ -5,7 +5,7 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md ${PROJECT_SOURCE_DI
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
 add_custom_command(OUTPUT samples.cc programs.cc
                    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/write_samples.py ${CMAKE_CURRENT_BINARY_DIR}
-                   DEPENDS ${pages} ${headers} pages.py write_samples.py)
+                   DEPENDS ${pages} ${headers} headers.md pages.py write_samples.py)
 
 # Not under the project's warnings, nor clang-tidy: a sample shows a value and leaves it unused.
 add_library(doc_samples OBJECT samples.cc programs.cc)

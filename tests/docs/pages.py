@@ -2,16 +2,20 @@
 
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+HEADERS = ROOT / "include" / "wengert"
+HEADER_SETUP = Path(__file__).with_name("headers.md")
 
 FENCE = re.compile(r"^( *)```(?P<info>[^\n]*)\n(?P<text>.*?)^\1```$", re.M | re.S)
 HIDDEN = re.compile(r"^<!-- cpp\s(?P<hidden>.*?)-->", re.M | re.S)
 TABLE = re.compile(r"^<!-- run the last column -->\s+\|[^\n]*\n\|[^\n]*\n(?P<rows>(?:\|[^\n]*\n)+)", re.M)
 PART = re.compile("|".join(part.pattern for part in (FENCE, HIDDEN, TABLE)), re.M | re.S)
 OTHER_LANGUAGES = ("cmake", "json", "python", "sh", "text", "yaml")
+INDENTED_COMMENT = re.compile(r"^ *///?\n((?: *///? {5}.*\n| *///?\n(?= *///? {5}))+)", re.M)
 
 
 @dataclass
@@ -74,7 +78,30 @@ def markdown_samples(path: Path, text: str) -> list[Sample]:
     return samples
 
 
+def header_samples(path: Path) -> Iterator[Sample]:
+    """The indented blocks of a header's comments. One without a semicolon is a table or a picture."""
+    text = path.read_text()
+    for block in INDENTED_COMMENT.finditer(text):
+        if ";" in block[1]:
+            code = re.sub(r"^ *///?( {5})?", "", block[1], flags=re.M)
+            yield Sample(path, line_at(text, block.start(1)), code)
+
+
+def header_setup() -> dict[Path, list[Sample]]:
+    text = HEADER_SETUP.read_text()
+    return {
+        HEADERS / part[1]: markdown_samples(HEADER_SETUP, "\n" * text.count("\n", 0, part.start()) + part[0])
+        for part in re.finditer(r"^## (\S+)$.*?(?=^## |\Z)", text, re.M | re.S)
+    }
+
+
 def pages() -> dict[str, list[Sample]]:
     """The samples of each file that has any, in order, by the file's path in the repository."""
     found = {path: markdown_samples(path, path.read_text()) for path in markdown_files()}
+    setup = header_setup()
+    for path in sorted(HEADERS.rglob("*.h")):
+        if samples := list(header_samples(path)):
+            found[path] = setup.pop(path, []) + samples
+    if setup:
+        raise SystemExit(f"{HEADER_SETUP} sets up headers that have no sample: {', '.join(map(str, setup))}")
     return {str(path.relative_to(ROOT)): samples for path, samples in found.items() if samples}

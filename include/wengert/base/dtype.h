@@ -35,6 +35,7 @@ constexpr DType complex_type(DType dtype) { return real_type(dtype) == f64 ? c12
 /// The type of `a + b` for two tensors of these types, by PyTorch's rules.
 DType promote(DType a, DType b);
 
+/// "f32", "bool" and so on.
 std::string_view name(DType dtype);
 std::ostream& operator<<(std::ostream& out, DType dtype);
 
@@ -48,6 +49,7 @@ template <class T>
 concept Element = (PlainNumber<T> && !std::is_same_v<T, long double>)&&(
     !std::is_integral_v<T> || (std::is_signed_v<T> ? sizeof(T) >= 4 : sizeof(T) == 1));
 
+/// The element type that `T` represents: `dtype_of<float>` is f32.
 template <Element T>
 inline constexpr DType dtype_of = std::is_same_v<T, bool>       ? bool_
                                   : std::is_integral_v<T>       ? (sizeof(T) == 1   ? u8

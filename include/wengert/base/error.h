@@ -5,6 +5,7 @@
 
 namespace wengert {
 
+/// What went wrong, for a program to act on.
 enum class ErrorKind {
   shape,     ///< Shapes or axes that do not fit.
   type,      ///< An element type that the operation does not take.

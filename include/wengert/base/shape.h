@@ -69,6 +69,7 @@ class Dims {
   std::int64_t values_[max_rank] = {};
 };
 
+/// The length of each axis. A scalar has none.
 using Shape = Dims;
 
 /// The product of the lengths. Every tensor's shape has been checked not to overflow here.

@@ -101,7 +101,7 @@ DType weight_type(TreeRef network, DType otherwise);
 /// Calls scalar code from tensor code. `function` gets the elements of each argument, in row-major order, as
 /// a `std::vector<Var<double>>`. It returns a number, which gives a tensor without axes, or a vector of them.
 ///
-///     grad([](Tensor x) { return square(call_scalar(simulate, x) - 1); })(x);
+///     grad([&](Tensor x) { return square(call_scalar(simulate, x) - 1); })(x);
 ///
 /// First derivatives, in either mode, reach the arguments and whatever `call_tensor` uses inside. Throws
 /// Error for a higher one, for a GPU's tensor, and where values cannot be read: under `compile`, `vmap` and

@@ -30,6 +30,7 @@ template <class Derived>
 requires std::is_class_v<Derived>
 void view(const Eigen::PlainObjectBase<Derived>&& matrix, Caller caller = {}) = delete;
 
+/// Read-only maps of any strides, as `as_matrix` and `as_vector` give.
 template <class T>
 using MatrixView = Eigen::Map<const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>,
                               Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;

@@ -66,6 +66,7 @@ auto map(const MapOptions& options, F&& function, const detail::Located& first, 
   }
 }
 
+/// The same with the default options.
 template <class F, std::convertible_to<Tensor>... Rest>
 auto map(F&& function, const detail::Located& first, const Rest&... rest) {
   return wengert::map(MapOptions(), function, first, rest...);

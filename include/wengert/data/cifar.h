@@ -6,12 +6,14 @@
 
 namespace wengert::data {
 
+/// One part of a data set.
 struct LabeledImages {
   Tensor images;  ///< u8[count, 3, 32, 32]: red, green and blue.
   Tensor labels;  ///< i64[count], from 0 to 9.
   WG_FIELDS(images, labels)
 };
 
+/// 50,000 images for training, and 10,000 for testing.
 struct Cifar10 {
   LabeledImages train, test;
   WG_FIELDS(train, test)

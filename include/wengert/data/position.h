@@ -10,8 +10,8 @@ namespace wengert::data {
 ///
 ///     data::Position position(seed);
 ///     while (position.epoch() < 5) {
-///       for (auto [x, y] : position.rest_of(data::batches(train, 64, position.rng()))) step(net, adam, x,
-///       y);
+///       for (auto [x, y] : position.rest_of(data::batches(train, 64, position.rng())))
+///         step(net, adam, x, y);
 ///     }
 ///
 /// Inside the loop, the batch in hand counts as done, so save after the step.

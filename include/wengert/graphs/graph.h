@@ -64,15 +64,19 @@ class Graph {
 
   // Building. Each returns the name of the new node, and makes one up in place of an empty one.
 
+  /// An argument of the graph. A call takes them in the order of their making.
   std::string input(const Input& input, Caller caller = {});
+  /// A tensor that optimizers train.
   std::string parameter(const std::string& name, const Tensor& value, Caller caller = {});
+  /// A tensor that calls may change, such as a running mean.
   std::string state(const std::string& name, const Tensor& value, Caller caller = {});
+  /// A tensor that only `set` changes.
   std::string constant(const std::string& name, const Tensor& value, Caller caller = {});
 
   /// Applies a registered operation, or one of the library's, which docs/graphs.md lists. Throws Error at
   /// once if the operands or attributes do not fit it.
   ///
-  ///     graph.add("conv", "conv2d", {"images", "weight"}, {{"stride", 2}, {"padding", {1, 0}}});
+  ///     graph.add("conv", "conv2d", {"images", "conv.weight"}, {{"stride", 2}, {"padding", {1, 0}}});
   std::string add(const std::string& name, const std::string& operation, const Names& operands,
                   const Attributes& attributes = {}, Caller caller = {});
 
@@ -116,6 +120,7 @@ class Graph {
 
   // Looking. These need only the inputs that the nodes depend on, and change no state.
 
+  /// The value of any node, or of several.
   Tensor value(const std::string& name, const NamedTensors& inputs = {}, Caller caller = {}) const;
   NamedTensors values(const Names& names, const NamedTensors& inputs = {}, Caller caller = {}) const;
   /// The gradient of `loss`, a real scalar, with respect to the value of each of `names`.

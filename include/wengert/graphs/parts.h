@@ -62,11 +62,13 @@ struct Attribute {
   std::variant<bool, std::int64_t, double, std::string, List> value;
 };
 
+/// An operation's settings, by name.
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 /// Optimizers change parameters, calls may change state, and only `set` changes a constant.
 enum class NodeKind : std::uint8_t { input, parameter, state, constant, operation };
 
+/// What `Graph::node` says of a node.
 struct NodeInfo {
   std::string name;
   NodeKind kind;
@@ -84,6 +86,7 @@ Tensor named(const std::string& name, const Tensor& x, Caller caller = {});
 /// The length of `axis` as an i64 scalar, which a traced function may use even if the axis is variable.
 Tensor axis_length(const Tensor& x, int axis, Caller caller = {});
 
+/// From a node's operands and attributes to its results.
 using OperationFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&, const Attributes&)>;
 
 /// Lets graphs in this process use, save and load a user's operation under its name. The latest of a name

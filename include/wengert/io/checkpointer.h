@@ -17,8 +17,8 @@ struct CheckpointOptions {
 /// Saves a run now and then, so that it can be killed at any moment and continue bit for bit.
 ///
 ///     struct Run { Net net; optim::Adam adam; Rng rng; WG_FIELDS(net, adam, rng) };
-///
-///     Checkpointer checkpoints({.path = "out/run.safetensors", .every = 100, .resume = resume});
+///     Run run{net, adam, rng};
+///     Checkpointer checkpoints({.path = "out/run.safetensors", .every = 1000, .resume = true});
 ///     checkpoints.restore(run);
 ///     while (checkpoints.steps() < 2000) {
 ///       step(run);
@@ -50,6 +50,7 @@ class Checkpointer {
     return is_due;
   }
 
+  /// Saves now, whether or not it is due.
   template <class Run>
   void save(const Run& run, Caller caller = {}) const {
     CallScope scope("save", caller);

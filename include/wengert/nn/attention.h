@@ -23,7 +23,7 @@ struct AttentionOptions {
 /// A cache of fixed capacity needs no recompiling, since the causal mask hides its unwritten, finite, part:
 ///
 ///     keys = dynamic_update_slice(std::move(keys), key, position, -2);  // and likewise the values
-///     scaled_dot_product_attention(query, keys, values, {.is_causal = true, .first_query = position});
+///     nn::scaled_dot_product_attention(query, keys, values, {.is_causal = true, .first_query = position});
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {}, Caller caller = {});
 

@@ -57,6 +57,7 @@ struct Conv {
   WG_FIELDS(weight, bias, stride, padding, dilation, far_padding, groups, padding_mode)
 };
 
+/// For signals [batch, channels, length], and for images [batch, channels, height, width].
 using Conv1d = Conv<std::int64_t>;
 using Conv2d = Conv<Size2d>;
 
@@ -86,6 +87,7 @@ struct ConvTranspose {
   WG_FIELDS(weight, bias, stride, padding, output_padding, dilation, groups)
 };
 
+/// For signals, and for images.
 using ConvTranspose1d = ConvTranspose<std::int64_t>;
 using ConvTranspose2d = ConvTranspose<Size2d>;
 

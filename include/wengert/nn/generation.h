@@ -57,16 +57,14 @@ Beams beam_search(Advance advance, wengert::detail::TreeRef memory, const Tensor
 
 /// Continues prompts with a model, one token at a time, through one compiled step.
 ///
-/// `Model` is a tree with the member
+/// `Model` is a tree with the member `Tensor next(Memory& memory, const Tensor& tokens) const`, which notes
+/// `tokens` [batch, 1] in `memory` and returns the logits [batch, vocabulary] of those that follow.
 ///
-///     Tensor next(Memory& memory, const Tensor& tokens) const;
-///
-/// which notes `tokens` [batch, 1] in `memory` and returns the logits [batch, vocabulary] of those that
-/// follow. The memory is a tree whose tensors keep their shapes, such as a `KeyValueCache` or a hidden state.
-/// The step is then compiled once for each batch size, whatever the lengths and the options.
+/// The memory is a tree whose tensors keep their shapes, such as a `KeyValueCache` or a hidden state. The
+/// step is then compiled once for each batch size, whatever the lengths and the options.
 ///
 ///     const nn::Decoder decoder(gpt);
-///     decoder.sample(gpt.empty_cache(1), prompt, 200, rng, {.temperature = 0.8, .top_k = 40});
+///     decoder.sample(gpt.empty_cache(1, 256), prompt, 200, rng, {.temperature = 0.8, .top_k = 40});
 ///
 /// A `prompt` is integers [batch, length], with a length of at least 1, and `memory` is as it should be
 /// before the first of them. Results hold only the new tokens.

@@ -8,8 +8,11 @@
 
 namespace wengert::nn::init {
 
+/// Sets every element to `value`.
 void constant(Tensor& parameter, double value, Caller caller = {});
+/// Draws from [low, high).
 void uniform(Tensor& parameter, Rng& rng, double low = 0, double high = 1, Caller caller = {});
+/// Draws from a normal distribution.
 void normal(Tensor& parameter, Rng& rng, double mean = 0, double stddev = 1, Caller caller = {});
 
 /// Glorot and Bengio's: variance 2 gain^2 / (fan in + fan out), for a weight [out, in, window...].

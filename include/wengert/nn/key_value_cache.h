@@ -11,7 +11,7 @@ namespace wengert::nn {
 ///
 ///     nn::KeyValueCache cache(layers, {{batch, heads, capacity, features}});
 ///     x = embed(tokens) + place(cache.positions(tokens.size(1)));
-///     ... cache.attend(layer, query, key, value) ...   // in each layer
+///     Tensor attended = cache.attend(layer, query, key, value);  // in each layer
 ///     cache.advance(tokens.size(1));
 struct KeyValueCache {
   /// An empty cache. `spec` is that of one layer's keys, and of its values: [..., capacity, features].

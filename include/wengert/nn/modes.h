@@ -53,7 +53,7 @@ void unfreeze(Model& model) {
 
 /// Only the tensors whose names are `chosen`. Throws Error if none is.
 ///
-///     nn::freeze(net, [](const std::string& name) { return name.starts_with("layer1."); });
+///     nn::freeze(net, [](const std::string& name) { return name.starts_with("conv."); });
 template <detail::MutableTree Model>
 void freeze(Model& model, detail::NameFilter chosen, Caller caller = {}) {
   CallScope scope("freeze", caller);

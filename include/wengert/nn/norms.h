@@ -34,6 +34,7 @@ struct BatchNorm {
   WG_FIELDS(weight, bias, running_mean, running_var, num_batches_tracked, num_features, eps, momentum, mode)
 };
 
+/// PyTorch's names. One layer serves every rank.
 using BatchNorm1d = BatchNorm;
 using BatchNorm2d = BatchNorm;
 

@@ -24,12 +24,13 @@ struct Pool {
 
 }  // namespace detail
 
-/// `nn::MaxPool2d(3, {.stride = 2, .padding = 1})`
+/// Made from a window and options, as in `MaxPool2d(3, {.stride = 2, .padding = 1})`.
 using MaxPool2d = detail::Pool<max_pool2d, Size2d, PoolOptions>;
 using AvgPool2d = detail::Pool<avg_pool2d, Size2d, PoolOptions>;
 using MaxPool1d = detail::Pool<max_pool1d, std::int64_t, Pool1dOptions>;
 using AvgPool1d = detail::Pool<avg_pool1d, std::int64_t, Pool1dOptions>;
 
+/// Averages images of any size to `output_size`.
 struct AdaptiveAvgPool2d {
   AdaptiveAvgPool2d(Size2d output_size) : output_size(output_size) {}
 
@@ -41,10 +42,12 @@ struct AdaptiveAvgPool2d {
   WG_FIELDS(output_size)
 };
 
+/// Maps [batch, channels, ...] to the mean of each channel.
 struct GlobalAvgPool {
   Tensor operator()(const Tensor& x, Caller caller = {}) const { return global_avg_pool(x, caller); }
 };
 
+/// Maps [batch, channels, ...] to the largest value of each channel.
 struct GlobalMaxPool {
   Tensor operator()(const Tensor& x, Caller caller = {}) const { return global_max_pool(x, caller); }
 };

@@ -98,6 +98,7 @@ class Recurrent {
   bool batch_first_, bidirectional_;
 };
 
+/// The recurrent layers. The hidden state of a GRU is a Tensor, and that of an LSTM an LSTMHidden.
 using GRU = Recurrent<GRUCell>;
 using LSTM = Recurrent<LSTMCell>;
 extern template class Recurrent<GRUCell>;

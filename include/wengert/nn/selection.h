@@ -10,9 +10,9 @@ namespace wengert::nn {
 
 /// Some of a model's tensors, chosen by name or by a test. By default, none.
 ///
-///     Selection head = "head";                       // head.weight, head.bias
-///     Selection norms = {"*.norm", "blocks.[01]"};
-///     Selection vectors = [](const std::string& name, const Shape& shape) { return shape.size() < 2; };
+///     nn::Selection head = "head";                   // head.weight, head.bias
+///     nn::Selection norms = {"*.norm", "blocks.[01]"};
+///     nn::Selection vectors = [](const std::string& name, const Shape& shape) { return shape.size() < 2; };
 ///
 /// A pattern is a shell's, in which `*` also matches dots. Naming a layer selects all that is in it.
 class Selection {

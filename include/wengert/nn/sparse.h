@@ -9,6 +9,7 @@
 
 namespace wengert::nn {
 
+/// Fills up a short list of features.
 inline constexpr std::int64_t no_feature = -1;
 
 struct SparseLinearOptions {

@@ -184,8 +184,8 @@ using Sigmoid = Activation<sigmoid>;
 /// same names, and it is itself a stage.
 ///
 ///     using namespace nn::typed;
-///     Chain<Sample<1, 28, 28>, Conv2d<1, 16, 3>, ReLU, MaxPool2d<2>, Flatten, Linear<16 * 13 * 13, 10>>
-///     net(rng); net(zeros({64, 1, 28, 28}));  // shape [64, 10]
+///     Chain<Sample<1, 28, 28>, Conv2d<1, 16, 3>, ReLU, MaxPool2d<2>, Flatten, Linear<2704, 10>> net(rng);
+///     net(zeros({64, 1, 28, 28}));  // shape [64, 10]
 template <class FirstSample, class... Stages>
 struct Chain {
   using Input = FirstSample;

@@ -14,6 +14,7 @@ struct AdagradOptions {
   nn::Selection only = "*";  ///< The parameters to update. The rest are left to other optimizers.
 };
 
+/// How one parameter descends. For an optimizer of your own, copy this and pass it to Optimizer.
 struct AdagradRule {
   using Options = AdagradOptions;
   static constexpr const char* name = "Adagrad";

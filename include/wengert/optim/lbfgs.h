@@ -26,6 +26,7 @@ struct LbfgsOptions {
   std::function<bool(const LbfgsProgress&)> callback = nullptr;
 };
 
+/// Why `lbfgs` ended.
 enum class LbfgsStop {
   small_gradient,
   small_decrease,
@@ -39,6 +40,7 @@ enum class LbfgsStop {
 /// A clause for people: "the gradient is small".
 std::string_view describe(LbfgsStop stop);
 
+/// Where `lbfgs` ended, and why.
 struct LbfgsResult : LbfgsProgress {
   LbfgsStop stop = LbfgsStop::small_gradient;
 };

@@ -8,7 +8,7 @@ namespace wengert::optim {
 
 /// Settings for some of the parameters. A parameter belongs to the first group that selects it.
 ///
-///     optim::AdamW adamw(net, {.lr = 1e-3, .groups = {{.parameters = "body", .lr_scale = 0.1},
+///     optim::AdamW adamw(net, {.lr = 1e-3, .groups = {{.parameters = "conv", .lr_scale = 0.1},
 ///                                                     {.parameters = "*.bias", .weight_decay = 0}}});
 struct Group {
   nn::Selection parameters;

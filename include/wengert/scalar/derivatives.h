@@ -148,6 +148,7 @@ auto value_and_derivative(F&& f, const T& x) {
   }
 }
 
+/// The derivative alone.
 template <class F, Number T>
 auto derivative(F&& f, const T& x) {
   return value_and_derivative(f, x).second;
@@ -178,6 +179,7 @@ auto value_and_gradient(F&& f, const X& x) {
   }
 }
 
+/// The gradient alone.
 template <class F, Vector X>
 auto gradient(F&& f, const X& x) {
   return value_and_gradient(f, x).second;
@@ -197,6 +199,7 @@ auto value_and_jacobian(F&& f, const X& x) {
                    detail::Family<X>::matrix(std::move(matrix))};
 }
 
+/// The Jacobian alone.
 template <class F, Vector X>
 auto jacobian(F&& f, const X& x) {
   return value_and_jacobian(f, x).second;

@@ -39,6 +39,7 @@
 
 namespace wengert {
 
+/// Names each pointwise function, as a value.
 enum class Function : std::uint8_t {
 #define WG_ROW(Row, name) name,
   WG_FUNCTIONS(WG_ROW)

@@ -35,6 +35,7 @@ namespace unqualified {
 struct Layer {};
 }  // namespace unqualified
 
+/// One of the numbers that carry derivatives or are traced, such as Dual and Var.
 template <class T>
 concept Layered = std::is_base_of_v<unqualified::Layer, T>;
 

@@ -38,6 +38,7 @@ using Plain = typename detail::PlainOf<T>::Type;
 template <class T>
 using PlainReal = typename detail::PartOf<Plain<T>>::Type;
 
+/// A complex number, in any nesting.
 template <class T>
 concept Complex = !std::is_same_v<Plain<T>, PlainReal<T>>;
 

@@ -75,12 +75,14 @@ class Recording {
     return Forward(*data_, x, with_one_output({"value", caller})).template output<detail::ElementOf<X>>(0);
   }
 
+  /// Every output.
   template <Vector X>
   auto values(const X& x, Caller caller = {}) const {
     return detail::Family<X>::any_length(
         Forward(*data_, x, {"values", caller}).template outputs<detail::ElementOf<X>>());
   }
 
+  /// The gradient of the one output.
   template <Vector X>
   auto gradient(const X& x, Caller caller = {}) const {
     Reversible run(*data_, x, with_one_output({"gradient", caller}));

@@ -176,12 +176,13 @@ auto value_and_sparse_jacobian(F&& f, const X& x, Sparsity& sparsity) {
       sparsity.jacobian(tape, outputs, std::size(x))};
 }
 
+/// The Jacobian alone.
 template <class F, Vector X>
 auto sparse_jacobian(F&& f, const X& x, Sparsity& sparsity) {
   return value_and_sparse_jacobian(f, x, sparsity).second;
 }
 
-/// Both triangles are stored.
+/// The sparse Jacobian of the gradient. Both triangles are stored.
 template <class F, Vector X>
 auto sparse_hessian(F&& f, const X& x, Sparsity& sparsity) {
   return sparse_jacobian([&](const auto& inputs) { return gradient(f, inputs); }, x, sparsity);

@@ -25,6 +25,7 @@
 
 namespace wengert::scalar {
 
+/// One operation of a recording.
 struct Step {
   enum class Kind : std::uint8_t { input, constant, call, guard };
   enum class Type : std::uint8_t { boolean, real, complex };

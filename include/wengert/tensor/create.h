@@ -43,11 +43,13 @@ Tensor tensor(const Range& values, const Shape& shape, Caller caller = {}) {
   });
 }
 
+/// The same as a vector.
 template <detail::NumberRange Range>
 Tensor tensor(const Range& values) {
   return tensor(values, {static_cast<std::int64_t>(values.size())});
 }
 
+/// `tensor({1.0, 2.0, 3.0, 4.0}, {2, 2})`
 template <PlainNumber T>
 Tensor tensor(std::initializer_list<T> values, const Shape& shape, Caller caller = {}) {
   return tensor(std::span(values), shape, caller);

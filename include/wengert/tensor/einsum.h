@@ -26,6 +26,7 @@ struct Subscripts {
 /// pair that shrinks most first.
 Tensor einsum(Subscripts subscripts, const std::vector<Tensor>& operands);
 
+/// The same with the operands one by one.
 template <std::convertible_to<Tensor>... Rest>
 Tensor einsum(Subscripts subscripts, const Tensor& first, const Rest&... rest) {
   return einsum(subscripts, std::vector<Tensor>{first, rest...});

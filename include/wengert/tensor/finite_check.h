@@ -14,8 +14,7 @@ namespace wengert {
 ///
 /// - An infinity that the program supplies, such as a mask, is let through until it turns into a NaN.
 /// - Inside a transform, a value is at fault only if it reaches the outermost one's results, so whatever
-/// `where`
-///   or a zero factor discards is no error. A compiled function that fails changes nothing.
+///   `where` or a zero factor discards is no error. A compiled function that fails changes nothing.
 class FiniteCheck {
  public:
   /// `false` turns the check off for the scope.

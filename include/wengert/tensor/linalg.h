@@ -36,6 +36,7 @@ Tensor det(const Tensor& a, Caller caller = {});
 /// log(det(a)), without overflow: -infinity if `a` is singular, and NaN if a real determinant is negative.
 Tensor logdet(const Tensor& a, Caller caller = {});
 
+/// What `eigh` gives.
 struct Eigh {
   Tensor values;   ///< [..., n]: real, ascending.
   Tensor vectors;  ///< [..., n, n]: orthonormal columns.
@@ -48,6 +49,7 @@ struct Eigh {
 /// a repeated value have none.
 Eigh eigh(const Tensor& a, Caller caller = {});
 
+/// What `svd` gives.
 struct Svd {
   Tensor u;   ///< [..., m, k]: orthonormal columns.
   Tensor s;   ///< [..., k]: real, descending.

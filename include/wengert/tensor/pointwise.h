@@ -56,7 +56,7 @@ WG_OPERATOR(%, remainder)
 
 inline Tensor operator-(const detail::Located& x) { return negative(x.tensor, x.caller); }
 
-// Elementwise, so both sides are always evaluated.
+/// Elementwise, so both sides are always evaluated.
 inline Tensor operator!(const Tensor& x) { return logical_not(x); }
 inline Tensor operator&&(const Tensor& a, const detail::Located& b) {
   return logical_and(a, b.tensor, b.caller);
@@ -65,6 +65,7 @@ inline Tensor operator||(const Tensor& a, const detail::Located& b) {
   return logical_or(a, b.tensor, b.caller);
 }
 
+/// These do not compile, since C++ and NumPy mean different things by them.
 template <class A, class... Rest>
 requires detail::TensorOperands<A, Rest...> Tensor max(const A& /*unused*/, const Rest&... /*unused*/) {
   static_assert(detail::never<A>,

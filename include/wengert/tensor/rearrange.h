@@ -20,6 +20,7 @@ Tensor transpose(const Tensor& x, int first, int second, Caller caller = {});
 /// Axis i of the result is axis `order[i]` of `x`.
 Tensor transpose(const Tensor& x, const Dims& order, Caller caller = {});
 
+/// `x` repeated to `shape` by the rules of broadcasting, without a copy.
 Tensor broadcast_to(const Tensor& x, const Shape& shape, Caller caller = {});
 
 /// Joins tensors along an axis that they have, or along a new one.

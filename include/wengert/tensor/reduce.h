@@ -18,14 +18,14 @@ struct Axes {
 enum class KeepDims : bool { no, yes };
 inline constexpr KeepDims keep_dims = KeepDims::yes;
 
-/// Integers and booleans sum as i64. An empty sum is 0.
+/// The sum over `axes`. Integers and booleans sum as i64. An empty sum is 0.
 Tensor sum(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
-/// Integers and booleans multiply as i64. An empty product is 1. Derivatives are right at zeros.
+/// The product. Integers and booleans multiply as i64. An empty one is 1. Derivatives are right at zeros.
 Tensor prod(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
-/// Integers and booleans give f32.
+/// The mean over `axes`. Integers and booleans give f32.
 Tensor mean(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
 
-/// NaN if any element is. Equal extremes share the gradient. Throws Error for an empty axis.
+/// The largest or least element, or NaN if any is. Ties share the gradient. Throws Error for an empty axis.
 Tensor amax(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
 Tensor amin(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
 
@@ -33,6 +33,7 @@ Tensor amin(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller c
 Tensor argmax(const Tensor& x, std::optional<int> axis = {}, KeepDims keep = {}, Caller caller = {});
 Tensor argmin(const Tensor& x, std::optional<int> axis = {}, KeepDims keep = {}, Caller caller = {});
 
+/// Whether any element is not zero, or all are, as `bool_`.
 Tensor any(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
 Tensor all(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
 
@@ -50,7 +51,7 @@ Tensor norm(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, double p
 
 /// log(sum(exp(x))), without overflow. All -infinity, or nothing, gives -infinity, with gradient 0.
 Tensor logsumexp(const Tensor& x, const Axes& axes = {}, KeepDims keep = {}, Caller caller = {});
-/// A row of -infinity gives zeros, with gradient 0.
+/// exp(x) / sum(exp(x)) along `axis`, or its logarithm. A row of -infinity has softmax 0, with gradient 0.
 Tensor softmax(const Tensor& x, int axis = -1, Caller caller = {});
 Tensor log_softmax(const Tensor& x, int axis = -1, Caller caller = {});
 

@@ -14,6 +14,7 @@ Tensor argsort(const Tensor& x, int axis = -1, SortOrder order = {}, Caller call
 /// The elements in the order of `argsort`. Each gradient goes back to where its element came from.
 Tensor sort(const Tensor& x, int axis = -1, SortOrder order = {}, Caller caller = {});
 
+/// The largest elements, and their i64 positions.
 struct TopK {
   Tensor values, indices;
   WG_FIELDS(values, indices)

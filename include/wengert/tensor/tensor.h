@@ -86,8 +86,9 @@ class Tensor {
     if (data_ != nullptr) release();
   }
 
+  /// Whether it holds anything.
   bool defined() const { return data_ != nullptr; }
-  /// `wg::trace` notes who reads a length, since that of a variable axis is not known yet.
+  /// The shape, type and device. `Graph::trace` notes who reads a length, since that of an axis may vary.
   const Spec& spec(Caller caller = {}) const;
   const Shape& shape(Caller caller = {}) const { return spec(caller).shape; }
   DType dtype() const { return unwatched_spec().dtype; }
@@ -131,6 +132,7 @@ class Tensor {
   /// Whether the only element is not zero, so that `if (x > 0)` works outside `compile`.
   explicit operator bool() const { return item<bool>(); }
 
+  /// The same values on `device`.
   Tensor to(Device device, Caller caller = {}) const;
 
   /// `t[0]`, `t[{slice(), slice(0, 2)}]`. Axes that are not mentioned stay whole.

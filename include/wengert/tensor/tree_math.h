@@ -29,6 +29,7 @@ std::vector<std::pair<Tensor, Tensor>> zip(const A& a, const B& b) {
   return pairs;
 }
 
+/// a + b
 template <Tree T>
 T add(T a, const T& b, Caller caller = {}) {
   CallScope scope("tree::add", caller);
@@ -36,6 +37,7 @@ T add(T a, const T& b, Caller caller = {}) {
   return a;
 }
 
+/// a - b
 template <Tree T>
 T subtract(T a, const T& b, Caller caller = {}) {
   CallScope scope("tree::subtract", caller);
@@ -43,6 +45,7 @@ T subtract(T a, const T& b, Caller caller = {}) {
   return a;
 }
 
+/// a times the scalar `factor`.
 template <Tree T>
 T scale(T a, const Tensor& factor, Caller caller = {}) {
   CallScope scope("tree::scale", caller);

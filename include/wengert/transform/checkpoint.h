@@ -21,6 +21,7 @@ std::optional<TreeRef> if_mutable_tree(const std::remove_reference_t<Argument>& 
 
 }  // namespace detail
 
+/// The function that `checkpoint` returns.
 template <class F>
 class Checkpointed : public detail::Transformed<F> {
  public:

@@ -126,6 +126,7 @@ Compiled<F> compile(F function) {
 /// The same tensor, which a compiled function may use without its being an argument. Its value is baked in.
 Tensor constant(const Tensor& tensor);
 
+/// The function that `constant` returns.
 template <class F>
 class Constant {
  public:

@@ -30,6 +30,7 @@ struct NoRule {};
 
 }  // namespace detail
 
+/// The function that `custom_jvp`, `custom_vjp` or `custom_derivatives` returns.
 template <class F, class Forward, class Reverse>
 class Custom : public detail::Transformed<F> {
  public:
@@ -92,8 +93,8 @@ class Custom : public detail::Transformed<F> {
 
 /// The same function with a forward rule: `rule(args..., result, tangents...)` returns the result's tangent.
 ///
-///     auto f = custom_jvp([](Tensor x) { return x * x; }, [](Tensor x, Tensor y, Tensor dx) { return 2 * x *
-///     dx; });
+///     auto f = custom_jvp([](Tensor x) { return x * x; },
+///                         [](Tensor x, Tensor y, Tensor dx) { return 2 * x * dx; });
 ///
 /// The function is never differentiated, so it may hold any code. The rule is, for higher orders. Reverse
 /// mode transposes the rule, which must be linear in the tangents. Every tensor that is differentiated must

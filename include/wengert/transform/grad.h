@@ -110,6 +110,7 @@ auto bundle(const Trees&... trees) {
 
 }  // namespace detail
 
+/// The function that `grad` or `value_and_grad` returns.
 template <class F, bool with_value, std::size_t... positions>
 class Gradient : public detail::Transformed<F> {
  public:

@@ -27,6 +27,7 @@ enum class Matrix { jacobian, hessian, hessian_diagonal };
 
 }  // namespace detail
 
+/// The function that `jacobian`, `hessian` or `hessian_diagonal` returns.
 template <class F, detail::Matrix matrix>
 class Derivatives : public detail::Transformed<F> {
  public:

@@ -37,6 +37,7 @@ class Batching {
 
 }  // namespace detail
 
+/// The function that `vmap` returns.
 template <class F>
 class Vectorised : public detail::Transformed<F> {
  public:
