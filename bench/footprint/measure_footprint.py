@@ -44,7 +44,9 @@ def main() -> None:
     start = statistics.median(seconds_to_first_step(program) for _ in range(31))
     table.add("time to its first step, ms", figure(start * 1e3), "20")
     for name, limit in ("training", "4"), ("scalars", "1.5"):
-        seconds = statistics.median(seconds_to_compile(arguments.compiler, HERE / f"{name}.cc") for _ in range(3))
+        seconds = statistics.median(
+            seconds_to_compile(arguments.compiler, HERE / f"{name}.cc") for _ in range(3)
+        )
         table.add(f"compiling {name}.cc, s", figure(seconds), limit)
 
 

@@ -54,4 +54,6 @@ def two_ranks(stage: Stage) -> None:
             stage.time(workload, sides)
         alone, beside_twin, ours, *theirs = (side.step_seconds() for side in sides)
         cells = (cell for seconds in theirs for cell in (microseconds(seconds), f"{seconds / ours:.2f}"))
-        table.add(f"`{workload}`", *map(microseconds, (alone, beside_twin, ours)), f"{alone / ours:.1%}", *cells)
+        table.add(
+            f"`{workload}`", *map(microseconds, (alone, beside_twin, ours)), f"{alone / ours:.1%}", *cells
+        )

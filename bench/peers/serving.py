@@ -30,7 +30,12 @@ class Trainer:
         return time.perf_counter() - start
 
 
-def serve(make_trainer: Callable[[Request], Trainer], requests: Iterable[str] = sys.stdin, /, **handlers: Callable[[Request], object]) -> None:
+def serve(
+    make_trainer: Callable[[Request], Trainer],
+    requests: Iterable[str] = sys.stdin,
+    /,
+    **handlers: Callable[[Request], object],
+) -> None:
     trainers: dict[str, Trainer] = {}
 
     def prepare(request: Request) -> object:

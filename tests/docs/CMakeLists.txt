@@ -11,7 +11,7 @@ add_custom_command(OUTPUT samples.cc programs.cc
 add_library(doc_samples OBJECT samples.cc programs.cc)
 target_compile_options(doc_samples PRIVATE -O0)
 target_include_directories(doc_samples PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/examples)
-target_link_libraries(doc_samples PRIVATE wengert dlpack::dlpack Eigen3::Eigen)
+target_link_libraries(doc_samples PRIVATE wengert wengert::mpi dlpack::dlpack Eigen3::Eigen)
 set_target_properties(doc_samples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(test_docs given.cc)
