@@ -136,8 +136,8 @@ void solve(const Settings& settings) {
                result.value, error, result.evaluations, describe(result.stop));
     std::fflush(stdout);
     iterations += result.iterations;
-    losses.points.push_back({iterations, std::log10(result.value)});
-    errors.points.push_back({iterations, std::log10(error)});
+    losses.points.push_back({iterations, result.value});
+    errors.points.push_back({iterations, error});
   }
 
   const Tensor values = grid.sample(u);
@@ -148,7 +148,7 @@ void solve(const Settings& settings) {
         .x_label = "x",
         .y_label = "u - exact",
         .lines = grid.lines(values - grid.exact)},
-       {.title = "Training", .x_label = "iteration", .y_label = "log10", .lines = {losses, errors}}});
+       {.title = "Training", .x_label = "iteration", .lines = {losses, errors}, .log_y = true}});
   fmt::print("wrote {}\nrelative L2 error {:.6f}\n", settings.out, grid.error(u));
 }
 
