@@ -65,6 +65,7 @@ wengert_test_selection(kernel base instructions loops products windows "training
 # Code that must not compile.
 
 wengert_refusal_test(refuses_truncation scalar/refused/truncation.cc NDEBUG "error[^\n]*constructor from double")
+wengert_refusal_test(refuses_plain_function scalar/refused/plain_function.cc NDEBUG "error[^\n]*in place of double")
 wengert_refusal_test(refuses_eigen_solvers scalar/refused/eigen_solvers.cc NDEBUG
                      "Eigen's SparseQR.*Eigen's iterative.*(rotations,.*pruned|pruned.*rotations,)" -I$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
 include(layers/mismatches.cmake)

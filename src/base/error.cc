@@ -21,6 +21,7 @@ void fail_formatted(ErrorKind kind, fmt::string_view format, fmt::format_args ar
 
 std::string to_string(const Site& site) {
   if (site.operation == nullptr) return "";
+  if (site.caller.line() == 0) return site.operation;
   const std::string_view path = site.caller.file();
   return fmt::format("{}:{}: {}", path.substr(path.rfind('/') + 1), site.caller.line(), site.operation);
 }

@@ -62,8 +62,11 @@ class Fitter {
     if (options_.skip.contains(name, wanted.shape)) return;
     if (offered.empty()) {
       fit_.report.missing.push_back(name);
-      if (!options_.allow_missing)
-        add_fault("\"{}\" is missing from the file; the model has {}.", name, wanted);
+      if (!options_.allow_missing) {
+        add_fault(
+            "\"{}\" is missing from the file; the model has {}.{}", name, wanted,
+            name.ends_with("generator.key") ? " PyTorch saves no generator: list its layer in `skip`." : "");
+      }
       return;
     }
     const Source& source = offered.mapped();

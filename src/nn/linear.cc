@@ -22,6 +22,12 @@ Tensor Linear::operator()(const Tensor& x, Caller caller) const {
     fail(ErrorKind::shape, "the layer takes {} features in the last axis, but the input is {}.{}",
          in_features, x.spec(), fits_flattened ? "\n  The input fits if flattened: flatten(x, 1)." : "");
   }
+  if (x.dtype() != weight.dtype()) {
+    fail(ErrorKind::type,
+         "the layer is {0}, but the input is {1}.\n  Convert it with cast(x, wg::{0}), or give the layer "
+         "another dtype.",
+         weight.dtype(), x.spec());
+  }
   return linear(x, weight, bias);
 }
 

@@ -121,4 +121,14 @@ Tensor& detail::update(Tensor& target, Function function, const Located& operand
   return target;
 }
 
+Tensor detail::rectify(LeakyRelu /*formula*/, const Tensor& x, double slope) {
+  return fused(
+      {slope}, [slope](const Tensor& input) { return LeakyRelu::value(input, slope); }, x);
+}
+
+Tensor detail::rectify(Elu /*formula*/, const Tensor& x, double alpha) {
+  return fused(
+      {alpha}, [alpha](const Tensor& input) { return Elu::value(input, alpha); }, x);
+}
+
 }  // namespace wengert

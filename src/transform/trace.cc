@@ -62,10 +62,12 @@ Tensors Trace::process(const Op& op, std::span<const Tensor> operands) {
 }
 
 Tensor Trace::value_of(const Tensor& tracer) const {
+  const Graph::Node* maker = graph.producer(own_value(tracer));
+  const bool has_origin = maker != nullptr && maker->site.operation != nullptr;
   fail(ErrorKind::trace,
-       "the value of {} is not known while {} traces the function, so C++ cannot read it or branch on it.\n"
+       "the value of {} is not known while {} traces the function, so C++ cannot read it or branch on it.{}\n"
        "  Choose with wg::where or wg::cond, or return the tensor and read it afterwards.",
-       tracer.spec(), transform);
+       tracer.spec(), transform, has_origin ? "\n  It comes from " + to_string(maker->site) + "." : "");
 }
 
 TracingScope::TracingScope(Trace& trace, Outside outside) : previous_(tracing) {

@@ -76,8 +76,10 @@ Batching::Batching(std::initializer_list<TreeRef> copies, const MappedAxes& axes
            tensor.spec());
     if (!level_) level_ = std::make_shared<BatchLevel>(tensor.size(axis));
     if (tensor.size(axis) != level_->size) {
-      fail(ErrorKind::shape, "axis {} of {} does not have length {}, as the first mapped axis does.", axis,
-           tensor.spec(), level_->size);
+      fail(ErrorKind::shape,
+           "axis {} of {} does not have length {}, as the first mapped axis does.\n"
+           "  Mark an argument that all elements share, such as a model, as wg::unbatched.",
+           axis, tensor.spec(), level_->size);
     }
     tensor = level_->hide({move_axis(tensor, axis, 0)});
   });

@@ -1,6 +1,7 @@
 #include "wengert/bridge/eigen.h"
 
 #include "support/tensors.h"
+#include "wengert/optim/lbfgs.h"
 
 namespace wengert::testing {
 namespace {
@@ -44,6 +45,20 @@ TEST(Eigen, RejectsTensorsThatItCannotSee) {
   WG_EXPECT_ERROR(as_vector<float>(x), type, "cannot be seen as f32");
   WG_EXPECT_ERROR(grad([](const Tensor& at) { return tensor(as_vector<double>(at)[0]); })(x), trace,
                   "following");
+}
+
+TEST(EigenVector, IsMinimisedByLbfgs) {
+  const Eigen::Matrix2d curvature{{3, 1}, {1, 2}};
+  const Eigen::Vector2d lowest(1, -2);
+  const auto bowl = [&](const Eigen::VectorXd& x) {
+    const Eigen::Vector2d slope = curvature * (x - lowest);
+    return std::pair{slope.dot(x - lowest) / 2, slope};
+  };
+  Eigen::VectorXd x = Eigen::VectorXd::Zero(2);
+  optim::lbfgs(bowl, x);
+  EXPECT_LT((x - lowest).norm(), 1e-7);
+  static_assert(!optim::detail::OwnsDoubles<Eigen::Map<Eigen::VectorXd>>);
+  static_assert(!optim::detail::OwnsDoubles<std::span<double>>);
 }
 
 }  // namespace

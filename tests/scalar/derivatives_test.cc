@@ -154,6 +154,12 @@ TEST(BadInput, ADirectionOutOfRange) {
   WG_EXPECT_ERROR((Dual<double, 2>::variable(1, 2)), index, "direction");
 }
 
+TEST(Matrix, IsFoundAtABracedListAndPrintsRowByRow) {
+  std::ostringstream text;
+  text << hessian([](const auto& x) { return x[0] * x[0] * x[1]; }, {2, 3});
+  EXPECT_EQ(text.str(), "6 4\n4 0");
+}
+
 }  // namespace
 }  // namespace wengert::scalar
 

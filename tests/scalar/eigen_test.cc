@@ -30,6 +30,7 @@ TEST(Eigen, MixesWithPlainMatrices) {
   EXPECT_NEAR(y, x.dot(a * x) / 2, 1e-11);
   EXPECT_CLOSE(slopes, a * x);
   EXPECT_CLOSE(curvature, a);
+  EXPECT_CLOSE(gradient([](const Vars& v) { return v.transpose() * a * v; }, x), 2 * a * x);
   EXPECT_CLOSE(jacobian([](const Vars& v) { return 2 * (a * v) - v * 0.5 + x; }, x),
                2 * a - 0.5 * MatrixXd::Identity(size, size));
   const auto trace = [](const Vars& v) {

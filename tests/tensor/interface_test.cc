@@ -81,6 +81,19 @@ TEST(Interface, IndexesAndWrites) {
   EXPECT_THAT(text.str(), HasSubstr("[1. 2. 3.]"));
 }
 
+template <class T>
+T written_for_any_number(const T& x) {
+  using std::exp, std::fabs, std::pow;
+  return exp(x) * pow(fabs(x), 1.5) + atan2(2.0, x);
+}
+
+TEST(Interface, TakesFormulasThatCallCmathUnqualified) {
+  const std::vector points{-0.5, 2.0};
+  const Tensor x = wg::tensor(points, {points.size(), 1}).to(wg::testing::device());
+  const Tensor y = written_for_any_number(x);
+  for (const int i : {0, 1}) EXPECT_NEAR(y[i].item(), written_for_any_number(points[i]), 1e-13);
+}
+
 std::string place(int line, const char* operation) {
   return "interface_test.cc:" + std::to_string(line) + ": " + operation + ": ";
 }
@@ -89,6 +102,13 @@ std::string place(int line, const char* operation) {
 #define EXPECT_MESSAGE(expression, kind, operation, text)             \
   EXPECT_THAT(error_of(ErrorKind::kind, [&] { (void)(expression); }), \
               HasSubstr(place(__LINE__, operation) + (text)))
+
+TEST(Messages, NameTheComparisonThatACompiledFunctionBranchesOn) {
+  const int line = __LINE__ + 1;
+  const auto magnitude = wg::compile([](const Tensor& x) { return x > 0 ? x : -x; });
+  EXPECT_THAT(error_of(ErrorKind::trace, [&] { magnitude(wg::ones({})); }),
+              HasSubstr("It comes from interface_test.cc:" + std::to_string(line) + ": greater."));
+}
 
 TEST(Messages, NameTheLineTheOperationTheShapesAndTheFix) {
   const Tensor a = wg::zeros({64, 784}), b = wg::zeros({128, 784});

@@ -35,6 +35,17 @@ struct Triple : Pair {
   grad([](std::array<double, 1> a) { return Tensor(a[0]); })(std::array{number});
 #elif defined(NUMBER_WRITTEN_BACK)
   compile([](Tensor& t) { t += 1; })(number);
+#elif defined(MISTAKES)
+  // The test expects these in this order.
+  x[0] = 1;
+  x[x];
+  x[0] += 1;
+  sin(std::vector{number});
+  grad([](const Tensor& a, const Tensor& b) { return a * b; })(x);
+  jacobian([](Tensor& a) { return a; })(x);
+  vmap([calls = 0](const Tensor& a) mutable { return a * ++calls; })(x);
+  grad([](const Tensor& a) { return a.item(); })(x);
+  scan([](const Tensor& total, const Tensor& a) { return total + a; }, x, x);
 #endif
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
@@ -19,8 +20,17 @@ class Dims {
   using value_type = std::int64_t;
   using const_iterator = const std::int64_t*;
 
+  /// An integer of any type, so that `{rows.size(), 3}` is no narrowing.
+  struct Entry {
+    template <std::integral T>
+    constexpr Entry(T number) : value(static_cast<std::int64_t>(number)) {}
+    std::int64_t value;
+  };
+
   Dims() = default;
-  Dims(std::initializer_list<std::int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
+  Dims(std::initializer_list<Entry> entries) {
+    for (const Entry entry : entries) push_back(entry.value);
+  }
   explicit Dims(std::span<const std::int64_t> values) {
     for (const std::int64_t value : values) push_back(value);
   }

@@ -51,9 +51,24 @@ namespace detail {
 Tensor to_real_vector(wengert::detail::TreeRef tree);
 void from_real_vector(wengert::detail::TreeRef tree, const Tensor& vector);
 
-inline Tensor to_real_vector(const std::vector<double>& numbers) { return tensor(numbers); }
-inline void from_real_vector(std::vector<double>& numbers, const Tensor& vector) {
-  numbers = vector.to_vector<double>();
+/// Numbers that lie side by side in memory of their own. A span or an Eigen map would share it with its
+/// copies.
+template <class T>
+concept OwnsDoubles = std::default_initializable<T> && requires(T& numbers) {
+  { numbers.data() } -> std::same_as<double*>;
+  { std::as_const(numbers).data() } -> std::same_as<const double*>;
+};
+
+template <class T>
+concept Unknowns = Tree<T> || OwnsDoubles<T>;
+
+template <OwnsDoubles T>
+Tensor to_real_vector(const T& numbers) {
+  return tensor(std::span(numbers.data(), numbers.size()));
+}
+template <OwnsDoubles T>
+void from_real_vector(T& numbers, const Tensor& vector) {
+  vector.copy_to(std::as_writable_bytes(std::span(numbers.data(), numbers.size())));
 }
 
 /// L-BFGS on f64 vectors. `objective` gives the value and the gradient, and `accept` hears of each new point.
@@ -64,15 +79,18 @@ LbfgsResult lbfgs(FunctionRef<std::pair<Tensor, Tensor>(const Tensor&)> objectiv
 
 /// Moves `x` to a local minimum of a smooth function, by L-BFGS with a strong-Wolfe line search.
 ///
-/// `x` is a tree of real or complex tensors on any device, or a `std::vector<double>`. `objective(x)` returns
-/// a pair of the value and the gradient, which is shaped like `x`, and must give the same ones each time:
+/// `x` is a tree of real or complex tensors on any device, or a std::vector, std::array or Eigen vector of
+/// doubles. `objective(x)` returns a pair of the value and the gradient, which is shaped like `x`, and must
+/// give the same ones each time:
 ///
 ///     optim::lbfgs(compile(value_and_grad(loss)), model, {.max_iterations = 500});
 ///
 /// A trial step that gives NaN or infinity is shortened. `x` always holds the lowest point accepted, also if
 /// the objective throws. Throws Error if an option is out of range, or if the start is not finite.
-template <class Objective, Tree T>
+template <class Objective, detail::Unknowns T>
 LbfgsResult lbfgs(Objective&& objective, T& x, const LbfgsOptions& options = {}, Caller caller = {}) {
+  static_assert(!std::is_convertible_v<decltype(objective(std::as_const(x))), Tensor>,
+                "The objective of lbfgs must return the value and the gradient, as value_and_grad(f) does.");
   T trial = x;
   const auto on_vectors = [&](const Tensor& point) {
     detail::from_real_vector(trial, point);

@@ -3,6 +3,7 @@
 // The vectors that functions take and return, and the matrices of their derivatives.
 
 #include <array>
+#include <iosfwd>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,17 @@ class Matrix {
   std::span<const T> operator[](std::size_t row) const { return {data() + row * cols_, cols_}; }
 
   bool operator==(const Matrix&) const = default;
+
+  /// Prints a row to a line.
+  template <class Char, class Traits>
+  friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,
+                                                      const Matrix& matrix) {
+    for (std::size_t row = 0; row < matrix.rows_; ++row) {
+      if (row > 0) out << '\n';
+      for (std::size_t col = 0; col < matrix.cols_; ++col) out << (col > 0 ? " " : "") << matrix(row, col);
+    }
+    return out;
+  }
 
  private:
   std::size_t rows_ = 0, cols_ = 0;
@@ -83,6 +95,28 @@ auto each(const X& x, const F& function) {
   results.reserve(size);
   for (std::size_t i = 0; i < size; ++i) results.push_back(function(x[i]));
   return results;
+}
+
+template <class F, class X>
+decltype(auto) call_on_variables(F& f, X& x) {
+  static_assert(
+      requires { f(x); },
+      "The function gets one argument, with Wengert's numbers in place of double. Declare that as "
+      "const auto&, and make what it calls a template on the type of number.");
+  return f(x);
+}
+
+/// What a function returned, as one number. Eigen's `x.transpose() * a * x` is one.
+template <class Y>
+auto number_of(const Y& y) {
+  if constexpr (Operand<Y>) {
+    return y;
+  } else if constexpr (requires { requires Y::SizeAtCompileTime == 1; }) {
+    return y.value();
+  } else {
+    static_assert(Operand<Y>, "gradient needs a function that returns one number: for several, use jacobian");
+    return 0;
+  }
 }
 
 /// What a function returned, as a std::vector: a vector's elements, or one number.

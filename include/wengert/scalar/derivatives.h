@@ -2,8 +2,8 @@
 
 // Derivatives of functions of numbers.
 //
-// `x` is a std::vector, std::array, std::span or Eigen vector. `f` gets a container of the same kind (for a
-// span, a std::vector) of `Var<T>`, or for a Hessian of `Var<Var<T>>`, and is called once.
+// `x` is a std::vector, std::array, std::span, Eigen vector or braced list. `f` gets a container of the same
+// kind (for a span, a std::vector) of `Var<T>`, or for a Hessian of `Var<Var<T>>`, and is called once.
 
 #include <utility>
 
@@ -136,7 +136,7 @@ auto value_and_derivative(F&& f, const T& x) {
     }
   };
   const Input input = Input::variable(x);
-  const auto y = f(input);
+  const auto y = detail::call_on_variables(f, input);
   using Y = std::remove_const_t<decltype(y)>;
   if constexpr (detail::Operand<Y>) {
     return split(y);
@@ -156,14 +156,12 @@ auto derivative(F&& f, const T& x) {
 
 /// `f(x)`, which is one number, and its gradient, in reverse mode. For complex numbers the gradient is
 /// d/dx + i d/dy of the real part of `f`.
-template <class F, Vector X>
+template <class F, Vector X = std::vector<double>>
 auto value_and_gradient(F&& f, const X& x) {
   using T = detail::Real<detail::ElementOf<X>>;
   Tape<T> tape;
   auto inputs = detail::variables_of(tape, x);
-  const auto y = f(inputs);
-  static_assert(detail::Operand<std::remove_const_t<decltype(y)>>,
-                "gradient needs a function that returns one number: for several, use jacobian");
+  const auto y = detail::number_of(detail::call_on_variables(f, inputs));
   auto derivatives = [&] {
     if constexpr (Complex<std::remove_const_t<decltype(y)>>) {
       return detail::derivatives_of(tape, real(y));
@@ -180,19 +178,19 @@ auto value_and_gradient(F&& f, const X& x) {
 }
 
 /// The gradient alone.
-template <class F, Vector X>
+template <class F, Vector X = std::vector<double>>
 auto gradient(F&& f, const X& x) {
   return value_and_gradient(f, x).second;
 }
 
 /// `f(x)`, which is a vector, and the matrix with a row for each of its elements. For a complex input the
 /// derivative is along the real axis, which for a holomorphic `f` is its complex derivative.
-template <class F, Vector X>
+template <class F, Vector X = std::vector<double>>
 auto value_and_jacobian(F&& f, const X& x) {
   using T = detail::Real<detail::ElementOf<X>>;
   Tape<T> tape;
   auto inputs = detail::variables_of(tape, x);
-  const auto outputs = detail::elements_of(f(inputs));
+  const auto outputs = detail::elements_of(detail::call_on_variables(f, inputs));
   auto matrix = detail::jacobian_of(tape, outputs, std::size(x), Complex<detail::ElementOf<X>> ? 2 : 1);
   auto values = detail::each(outputs, [](const auto& y) { return detail::without_var<T>(y); });
   return std::pair{detail::Family<X>::any_length(std::move(values)),
@@ -200,7 +198,7 @@ auto value_and_jacobian(F&& f, const X& x) {
 }
 
 /// The Jacobian alone.
-template <class F, Vector X>
+template <class F, Vector X = std::vector<double>>
 auto jacobian(F&& f, const X& x) {
   return value_and_jacobian(f, x).second;
 }
@@ -213,7 +211,7 @@ struct SecondOrder {
 };
 
 /// `auto [value, gradient, hessian] = value_gradient_and_hessian(f, x);`
-template <class F, Vector X>
+template <class F, Vector X = std::vector<double>>
 auto value_gradient_and_hessian(F&& f, const X& x) {
   using T = detail::Real<detail::ElementOf<X>>;
   Tape<T> tape;
@@ -229,7 +227,7 @@ auto value_gradient_and_hessian(F&& f, const X& x) {
 }
 
 /// The Jacobian of the gradient.
-template <class F, Vector X>
+template <class F, Vector X = std::vector<double>>
 auto hessian(F&& f, const X& x) {
   return value_gradient_and_hessian(f, x).hessian;
 }

@@ -53,6 +53,13 @@ constexpr const char* name(Function function) {
   return names[static_cast<int>(function)];
 }
 
+namespace detail {
+/// Anything converts to this, so the overload of `evaluate` that takes it is the last resort.
+struct NoNumber {
+  NoNumber(const auto&... /*unused*/) {}
+};
+}  // namespace detail
+
 /// Calls a row. Each kind of number gives it meaning with an overload of `evaluate`, found by its namespace.
 template <class TableRow, Function id>
 struct PointwiseFunction {
@@ -74,6 +81,15 @@ struct PointwiseFunction {
   }
   // clang-format on
 };
+
+template <class Row, Function id>
+auto evaluate(PointwiseFunction<Row, id> /*function*/, Caller /*caller*/, detail::NoNumber /*unused*/,
+              detail::NoNumber /*unused*/ = {}, detail::NoNumber /*unused*/ = {}) {
+  static_assert(!std::is_class_v<PointwiseFunction<Row, id>>,
+                "A pointwise function takes numbers or Tensors. Make a Tensor of a container with "
+                "wg::tensor(values). For Eigen's matrices, use Eigen's own functions on array().");
+  return 0;
+}
 
 #define WG_ROW(Row, name)                                                \
   namespace table {                                                      \

@@ -206,12 +206,13 @@ class Recording {
 ///
 ///     auto recording = record(f, x);
 ///     recording.gradient(other_x);
-template <class F, Vector X>
+template <class F, Vector X = std::vector<double>>
 auto record(F&& f, const X& x) {
   Recorder<detail::Real<detail::ElementOf<X>>> recorder;
   auto inputs = detail::Family<X>::vector(
       detail::each(x, [&](const detail::ElementOf<X>& element) { return recorder.input(element); }));
-  for (const auto& output : detail::elements_of(f(inputs))) recorder.output(output);
+  for (const auto& output : detail::elements_of(detail::call_on_variables(f, inputs)))
+    recorder.output(output);
   return recorder.finish();
 }
 

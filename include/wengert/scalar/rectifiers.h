@@ -8,17 +8,29 @@
 namespace wengert {
 namespace detail {
 
+/// tensor/pointwise.h overloads this, to make one pass over memory.
+template <class Formula>
+auto rectify(Formula /*formula*/, const auto& x, double parameter) {
+  return Formula::value(x, parameter);
+}
+
 struct LeakyRelu {
+  static auto value(const auto& x, double slope) { return where(greater(x, 0), x, multiply(x, slope)); }
+
   auto operator()(const auto& x, double slope = 0.01, Caller caller = {}) const {
     CallScope scope("leaky_relu", caller);
-    return where(greater(x, 0), x, multiply(x, slope));
+    return rectify(*this, x, slope);
   }
 };
 
 struct Elu {
+  static auto value(const auto& x, double alpha) {
+    return where(greater(x, 0), x, multiply(expm1(x), alpha));
+  }
+
   auto operator()(const auto& x, double alpha = 1, Caller caller = {}) const {
     CallScope scope("elu", caller);
-    return where(greater(x, 0), x, multiply(expm1(x), alpha));
+    return rectify(*this, x, alpha);
   }
 };
 

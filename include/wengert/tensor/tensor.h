@@ -42,6 +42,11 @@ struct TensorData;
 struct TensorAccess;
 class Walker;
 
+namespace unqualified {
+/// Brings the functions of <cmath> into the argument-dependent search.
+struct TensorBase {};
+}  // namespace unqualified
+
 template <std::integral T>
 std::int64_t checked_i64(T number) {
   const auto wide = static_cast<std::int64_t>(number);
@@ -53,7 +58,7 @@ std::int64_t checked_i64(T number) {
 /// An array of numbers with a shape, a type and a device.
 ///
 /// A Tensor is a value: copying one is cheap, and nothing done through one copy is ever seen through another.
-class Tensor {
+class Tensor : detail::unqualified::TensorBase {
  public:
   /// Holds nothing. Any use but assignment and `defined` throws.
   Tensor() = default;
@@ -75,7 +80,7 @@ class Tensor {
   Tensor(const Tensor& other) noexcept;
   Tensor(Tensor&& other) noexcept
       : data_(std::exchange(other.data_, nullptr)), weak_(other.weak_), frozen_(other.frozen_) {}
-  /// Only for lvalues, so that `t[0] = 1.0` does not compile. Use `set`.
+  void operator=(Tensor) && = delete;  // t[i] is a copy: write t.set({i}, value).
   Tensor& operator=(Tensor other) & noexcept {
     std::swap(data_, other.data_);
     weak_ = other.weak_;
@@ -104,7 +109,7 @@ class Tensor {
   bool is_frozen() const { return frozen_; }
 
   /// The only element, converted to `T`. Throws Error if there are more, or inside `compile`.
-  template <Element T>
+  template <Element T = double>
   T item(Caller caller = {}) const {
     CallScope scope("item", caller);
     T value{};
@@ -130,7 +135,10 @@ class Tensor {
   void copy_to(std::span<std::byte> bytes, Caller caller = {}) const;
 
   /// Whether the only element is not zero, so that `if (x > 0)` works outside `compile`.
-  explicit operator bool() const { return item<bool>(); }
+  explicit operator bool() const {
+    CallScope scope("a tensor as a condition", Caller({}, "", 0));  // A conversion cannot learn its line.
+    return item<bool>();
+  }
 
   /// The same values on `device`.
   Tensor to(Device device, Caller caller = {}) const;
@@ -138,6 +146,8 @@ class Tensor {
   /// `t[0]`, `t[{slice(), slice(0, 2)}]`. Axes that are not mentioned stay whole.
   Tensor operator[](const Index& index) const { return at(std::span(&index, 1)); }
   Tensor operator[](std::initializer_list<Index> indices) const { return at(indices); }
+  template <std::same_as<Tensor> T>
+  void operator[](const T&) const = delete;  // For positions in a tensor, write take(t, positions, 0).
   Tensor at(std::span<const Index> indices) const;
 
   /// Replaces what `t[indices]` would give by `value`, broadcast to fit. Copies of this tensor are unchanged.

@@ -30,10 +30,33 @@ inline constexpr bool is_mutable =
 template <class Argument>
 using AsPassed = std::remove_reference_t<Argument>&;
 
+template <class F, class... Args>
+concept Takes = requires(F& function, Args&&... args) {
+  function(std::forward<Args>(args)...);
+};
+
+/// Says why `F` does not take `Args`. The compiler's own error follows, with their types.
+template <class F, class... Args>
+auto explain_refusal() {
+  constexpr bool changes_itself = Takes<std::remove_const_t<F>, Args...>;
+  constexpr bool changes_an_argument = !changes_itself && Takes<F, std::remove_cvref_t<Args>&...>;
+  static_assert(!changes_itself,
+                "A transform calls its function as const. Pass what changes as an argument, as in "
+                "[](Net& net, Tensor x) { return net(x); }.");
+  static_assert(!changes_an_argument,
+                "The function takes by non-const reference an argument that is const here. Take it by const "
+                "reference, or pass one that may change. Jacobians and Hessians pass all as const.");
+  static_assert(changes_itself || changes_an_argument,
+                "The function cannot be called with these arguments: check their number, order and types.");
+}
+
 /// Calls `function`, with the empty tuple standing for `void`, so that every result is a tree.
 template <class F, class... Args>
 auto call_for_tree(F& function, Args&&... args) {
-  if constexpr (std::is_void_v<std::invoke_result_t<F&, Args...>>) {
+  if constexpr (!Takes<F, Args...>) {
+    explain_refusal<F, Args...>();
+    return function(std::forward<Args>(args)...);
+  } else if constexpr (std::is_void_v<decltype(function(std::forward<Args>(args)...))>) {
     function(std::forward<Args>(args)...);
     return std::tuple<>();
   } else {

@@ -41,7 +41,11 @@ template <class Body, class First, class Xs>
 auto scan(Body&& body, const First& first, const Xs& xs, const ScanOptions& options = {},
           Caller caller = {}) {
   using Carry = detail::Varying<First>;
-  using Y = detail::Varying<std::tuple_element_t<1, std::invoke_result_t<Body&, Carry&, Xs&>>>;
+  using Both = decltype(detail::call_for_tree(body, std::declval<Carry&>(), std::declval<Xs&>()));
+  static_assert(
+      requires { requires std::tuple_size<Both>::value == 2; },
+      "The body of scan must return std::pair{carry, y}. With nothing to stack, y is std::tuple<>().");
+  using Y = detail::Varying<std::tuple_element_t<1, Both>>;
   Carry carry = first;
   Xs entry = xs;
   std::optional<std::pair<Carry, Y>> result;

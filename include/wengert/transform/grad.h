@@ -63,7 +63,7 @@ constexpr bool holds_only_numbers() {
 }
 
 template <class T>
-constexpr void check_differentiable() {
+auto check_differentiable() {
   static_assert(!holds_only_numbers<T>(),
                 "A plain number has no gradient here: pass a Tensor, such as wg::tensor(2.0).");
 }
@@ -87,7 +87,8 @@ auto record(Recording& recording, F& function, Args&&... args) {
         recording, std::forward<Args>(args))...};
     (check_differentiable<std::tuple_element_t<positions, Passed>>(), ...);
     (recording.watch(std::get<positions>(passed)), ...);
-    auto result = function(
+    auto result = call_for_tree(
+        function,
         static_cast<std::conditional_t<is_watched(i), AsPassed<Args>, Args&&>>(std::get<i>(passed))...);
     auto tape = recording.finish(result);
     (..., [&] {
@@ -127,10 +128,15 @@ class Gradient : public detail::Transformed<F> {
       detail::pull_back_loss(*tape, value, gradients);
       recording.commit();
       return arrange(std::move(value), std::move(gradients));
-    } else {
+    } else if constexpr (std::is_same_v<decltype(value), std::tuple<>> ||
+                         (!detail::is_a<decltype(value), std::pair> &&
+                          !detail::is_a<decltype(value), std::tuple>)) {
       static_assert(
-          detail::is_a<decltype(value), std::pair> || detail::is_a<decltype(value), std::tuple>,
-          "The function must return the loss as a Tensor, or a pair of the loss and anything else.");
+          std::is_same_v<decltype(value), Tensor>,
+          "The function must return the loss as a Tensor, or a pair of the loss and anything else. A "
+          "number from item() has no gradient.");
+      return gradients;
+    } else {
       detail::pull_back_loss(*tape, std::get<0>(value), gradients);
       recording.commit();
       if constexpr (with_value) {

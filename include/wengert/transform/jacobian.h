@@ -44,7 +44,7 @@ class Derivatives : public detail::Transformed<F> {
     detail::check_differentiable<X>();
     const auto at = [&](const Tensor& vector) {
       const X point = tree::unflatten(x, vector);
-      return this->function_(point, others...);
+      return detail::call_for_tree(this->function_, point, others...);
     };
     if constexpr (matrix == detail::Matrix::jacobian) {
       return jacobian(at, x);

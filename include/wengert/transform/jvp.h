@@ -36,7 +36,7 @@ auto jvp(F&& function, X&& x, const std::decay_t<X>& tangent, Caller caller = {}
   detail::check_differentiable<std::decay_t<X>>();
   std::decay_t<X> copy = x;  // NOLINT(performance-unnecessary-copy-initialization): changed by a walk.
   const detail::Perturbation perturbation(copy, tangent, caller);
-  auto result = function(static_cast<detail::AsPassed<X>>(copy));
+  auto result = detail::call_for_tree(function, static_cast<detail::AsPassed<X>>(copy));
   auto change = result;
   perturbation.finish(result, change);
   if constexpr (detail::is_mutable<X>) perturbation.write_state_back(copy, x);

@@ -57,7 +57,7 @@ class Vectorised : public detail::Transformed<F> {
   auto operator()(Args&&... args) const {
     return [&](std::decay_t<Args>... copies) {
       const detail::Batching batching({copies...}, axes_, caller_);
-      auto result = this->function_(static_cast<detail::AsPassed<Args>>(copies)...);
+      auto result = detail::call_for_tree(this->function_, static_cast<detail::AsPassed<Args>>(copies)...);
       batching.finish(result, result_axis_);
       batching.write_state_back(
           {copies...}, {detail::is_mutable<Args> ? std::optional(detail::TreeRef(args)) : std::nullopt...});
