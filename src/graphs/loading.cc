@@ -1,141 +1,13 @@
-// The description has a line of JSON for the graph and one for each node, so that reading it takes little
-// memory beside the graph's own, and its size is known before any is parsed.
-
-#include "graphs/format.h"
-
-#include <cmath>
-#include <nlohmann/json.hpp>
-
+#include "base/site_scope.h"
 #include "graphs/definitions.h"
+#include "graphs/description.h"
 #include "graphs/structure.h"
 #include "io/reading.h"
-#include "io/tensor_file.h"
 #include "tensor/eager.h"
-#include "tensor/level.h"
 #include "wengert/nn/modes.h"
 
 namespace wengert::graphs {
 namespace {
-
-using Json = nlohmann::json;
-
-constexpr std::size_t most_nodes = 500'000, longest_line = 1 << 20;
-constexpr std::size_t most_results =
-    10'000;                          // Of a body. Each takes 2 bytes in a file, and 200 once it is read.
-constexpr int deepest_nesting = 32;  // Of bodies, and of lists in an attribute.
-
-void check_limits(std::string_view description) {
-  std::size_t lines = 0;
-  for (; !description.empty(); ++lines) {
-    const std::size_t length = std::min(description.find('\n'), description.size() - 1);
-    if (length > longest_line)
-      fail(ErrorKind::value, "a node takes more than {} bytes to describe.", longest_line);
-    if (lines > most_nodes) fail(ErrorKind::value, "the graph has more than {} nodes.", most_nodes);
-    description.remove_prefix(length + 1);
-  }
-}
-
-void check_depth(int depth) {
-  if (depth > deepest_nesting)
-    fail(ErrorKind::value, "bodies or lists are nested more than {} deep.", deepest_nesting);
-}
-
-void check_results(const Body& body) {
-  if (body.outputs.size() > most_results)
-    fail(ErrorKind::value, "a body has more than {} results.", most_results);
-}
-
-std::string tensor_name(const Node& node) { return std::string(Graph::tensor_prefix) + node.name; }
-
-// Writing
-
-Json json_of(const Attribute& attribute, int depth = 0) {
-  check_depth(depth);
-  const auto convert = [&]<class T>(const T& value) -> Json {
-    if constexpr (std::is_same_v<T, Attribute::List>) {
-      Json list = Json::array();
-      for (const Attribute& each : value) list.push_back(json_of(each, depth + 1));
-      return list;
-    } else if constexpr (std::is_same_v<T, double>) {
-      return std::isfinite(value) ? Json(value) : Json::object({{"real", fmt::format("{}", value)}});
-    } else {
-      return value;
-    }
-  };
-  return std::visit(convert, attribute.value);
-}
-
-Json json_of(const Attributes& attributes) {
-  Json object = Json::object();
-  for (const auto& [key, attribute] : attributes) object[key] = json_of(attribute);
-  return object;
-}
-
-Json json_of(const Refs& refs) {
-  Json list = Json::array();
-  for (const Ref ref : refs)
-    list.push_back(ref.result == 0 ? Json(ref.node) : Json::array({ref.node, ref.result}));
-  return list;
-}
-
-void require_restorable(const Node& node, const std::string& name) {
-  const Definition& definition = *node.definition;
-  if (!definition.obstacle.empty()) {
-    fail(ErrorKind::value,
-         "the node \"{}\", from {}, {}, which no file can restore.\n  Take it out of the function, or out of "
-         "the graph.",
-         name, to_string(node.site), definition.obstacle);
-  }
-  if (!definition.is_registered) return;
-  const auto registered = find_registered(node.operation);
-  const bool is_another = registered && registered->operation && definition.operation &&
-                          identity_of(*registered->operation) != identity_of(*definition.operation);
-  if (registered && !is_another) return;
-  fail(ErrorKind::value,
-       "the node \"{}\" uses the operation \"{}\", {}, so it could not be found again.\n  Pass it to "
-       "wg::register_operation, "
-       "here and in the program that loads the graph.",
-       name, node.operation,
-       is_another ? "but another is registered under that name" : "which is not registered");
-}
-
-// `outermost` is the node itself, or the one whose body it is in.
-void write_node(std::string& text, Json line, const Node& node, const Node& outermost, int depth) {
-  check_depth(depth);
-  if (node.kind == NodeKind::operation) {
-    require_restorable(node, outermost.name);
-    line["operation"] = node.operation;
-    if (node.definition->is_registered) line["registered"] = true;
-  }
-  if (!node.operands.empty()) line["operands"] = json_of(node.operands);
-  if (!node.attributes.empty()) line["attributes"] = json_of(node.attributes);
-  for (const auto& body : node.bodies) {
-    check_results(*body);
-    line["bodies"].push_back(Json::object(
-        {{"inputs", body->input_count}, {"nodes", body->nodes.size()}, {"outputs", json_of(body->outputs)}}));
-  }
-  text += line.dump() + '\n';
-  for (const auto& body : node.bodies) {
-    for (const Node& inner : body->nodes) write_node(text, Json::object(), inner, outermost, depth + 1);
-  }
-}
-
-Json heading_of(const Structure& structure, Mode mode) {
-  Json heading = Json::object(
-      {{"mode", word_for(mode)}, {"outputs", json_of(structure.outputs)}, {"axes", Json::array()}});
-  if (structure.is_evaluation_only) heading["evaluation_only"] = true;
-  for (const Mode each : both_modes)
-    heading[fmt::format("{}_effects", word_for(each))] = json_of(structure.effects[each]);
-  for (const auto& [name, ranges] : structure.axes) {
-    Json axis = Json::object({{"name", name}});
-    for (const Mode each : both_modes)
-      axis[word_for(each)] = Json::array({ranges[each].least, ranges[each].most});
-    heading["axes"].push_back(std::move(axis));
-  }
-  return heading;
-}
-
-// Reading
 
 [[noreturn]] void reject(std::string_view wanted) { fail(ErrorKind::format, "expected {}.", wanted); }
 
@@ -239,7 +111,7 @@ class Reader {
   Graph read() {
     const auto found = document_.metadata.find(description_key);
     if (found == document_.metadata.end()) fail(ErrorKind::format, "it describes no nodes.");
-    check_limits(rest_ = found->second);
+    check_lines(rest_ = found->second);
     Object heading = next_line();
     const Json axes = heading.take("axes");
     for (const Json& axis : list_in(axes)) read_axis(axis);
@@ -355,46 +227,6 @@ class Reader {
 
 }  // namespace
 
-std::string to_json(const Attributes& attributes) {
-  return json_of(attributes).dump(-1, ' ', true, Json::error_handler_t::replace);
-}
-
-bool is_utf8(const std::string& text) {
-  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return true;
-  const auto dumped = [&](Json::error_handler_t handler) { return Json(text).dump(-1, ' ', false, handler); };
-  return dumped(Json::error_handler_t::replace) == dumped(Json::error_handler_t::ignore);
-}
-
-io::Document to_document(const Graph& graph) try {
-  const Structure& structure = GraphAccess::structure(graph);
-  const Tensors tensors = GraphAccess::tensors(graph);
-  io::Document document;
-  std::string& text = document.metadata[description_key] =
-      heading_of(structure, GraphAccess::mode(graph)).dump() + '\n';
-  for (const Node& node : structure.nodes) {
-    Json line = Json::object({{"name", node.name}});
-    if (node.kind != NodeKind::operation) line["kind"] = word_for(node.kind);
-    if (node.is_traced) line["traced"] = true;
-    if (node.only) line["only"] = word_for(*node.only);
-    if (node.has_tensor()) {
-      const Tensor& tensor = document.tensors[tensor_name(node)] = tensors[node.slot];
-      if (Spec{tensor.shape(), tensor.dtype()} != node.results[0])
-        fail(ErrorKind::shape, "\"{}\" is {}, but the graph needs {}.", node.name, tensor.spec(),
-             node.results[0]);
-      if (node.is_weak) line["weak"] = true;
-      if (tensor.is_frozen()) line["frozen"] = true;
-      const AxisOrder order = memory_order(as_concrete(peel(tensor))->array.layout);
-      if (!std::ranges::is_sorted(order))
-        line["order"] = json_of(Attribute(Attribute::List(order.begin(), order.end())));
-    }
-    write_node(text, std::move(line), node, node, 0);
-  }
-  check_limits(text);
-  return document;
-} catch (const Json::exception& error) {
-  fail(ErrorKind::value, "the texts in a graph must be UTF-8 ({}).", error.what());
-}
-
 Graph from_document(const std::string& path, const io::Document& document) {
   Reader reader(document, CallScope::current().caller);
   std::string cause;
@@ -409,18 +241,6 @@ Graph from_document(const std::string& path, const io::Document& document) {
   }
   io::reject(ErrorKind::format, path, "{}{}",
              reader.line > 0 ? fmt::format("line {} of its graph: ", reader.line) : "", cause);
-}
-
-void Graph::write(const std::string& path, const NamedTensors& state) const {
-  io::check_safetensors_name(path, "a graph");
-  io::Document document = to_document(*this);
-  for (const auto& [name, tensor] : state) {
-    if (name.starts_with(tensor_prefix))
-      fail(ErrorKind::value, R"("{}" cannot be saved beside a graph, whose own tensors start with "{}".)",
-           name, tensor_prefix);
-    document.tensors[name] = tensor;
-  }
-  io::write_document(path, document_kind, document);
 }
 
 Graph Graph::load(const std::string& path, Caller caller) {
