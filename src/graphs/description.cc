@@ -15,13 +15,16 @@ constexpr int deepest_nesting = 32;
 
 }  // namespace
 
+std::string objection_to_line(std::size_t number, std::size_t length) {
+  if (length > longest_line) return fmt::format("a node takes more than {} bytes to describe.", longest_line);
+  return number > most_nodes ? fmt::format("the graph has more than {} nodes.", most_nodes) : "";
+}
+
 void check_lines(std::string_view description) {
-  std::size_t lines = 0;
-  for (; !description.empty(); ++lines) {
+  for (std::size_t number = 0; !description.empty(); ++number) {
     const std::size_t length = std::min(description.find('\n'), description.size() - 1);
-    if (length > longest_line)
-      fail(ErrorKind::value, "a node takes more than {} bytes to describe.", longest_line);
-    if (lines > most_nodes) fail(ErrorKind::value, "the graph has more than {} nodes.", most_nodes);
+    if (const std::string objection = objection_to_line(number, length); !objection.empty())
+      fail(ErrorKind::value, "{}", objection);
     description.remove_prefix(length + 1);
   }
 }

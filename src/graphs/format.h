@@ -7,9 +7,12 @@
 
 namespace wengert::graphs {
 
-inline constexpr io::Kind document_kind{"graph", 1};
 /// The entry of the metadata that describes the nodes.
 inline constexpr const char* description_key = "graph";
+/// The limit that a line of it passes, if any.
+std::string objection_to_line(std::size_t number, std::size_t length);
+
+inline constexpr io::Kind document_kind{"graph", 1, {description_key, objection_to_line}};
 
 io::Document to_document(const Graph& graph);
 /// Throws an Error that names `path` if such a graph could not be built.

@@ -21,7 +21,7 @@ Metadata metadata_of(Kind kind, const Document& document) {
 }
 
 Document read(const Input& input, Kind kind) {
-  const SafetensorsFile file(input);
+  const SafetensorsFile file(input, kind.lines);
   Document document{.tensors = {}, .metadata = file.metadata()};
   if (document.metadata[kind_key] != kind.name)
     reject(ErrorKind::format, input.path(), "it holds tensors, but no {}.", kind.name);

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "io/json.h"
 #include "wengert/nn/parameters.h"
 
 namespace wengert::io {
@@ -16,6 +17,7 @@ using Metadata = std::map<std::string, std::string>;
 struct Kind {
   std::string_view name;
   int version;
+  LineLimit lines = {};  ///< On an entry of its metadata. Reading checks it first.
 };
 
 struct Document {

@@ -17,7 +17,7 @@ using Kind = JsonItem::Kind;
 /// Follows only strings and brackets. Whether the rest is JSON is for the parser to say.
 class LimitScanner {
  public:
-  explicit LimitScanner(const std::string& path) : path_(path) {}
+  LimitScanner(const std::string& path, const LineLimit& lines) : path_(path), lines_(lines) {}
 
   void scan(std::string_view bytes) {
     for (const char byte : bytes) {
@@ -30,30 +30,56 @@ class LimitScanner {
   }
 
  private:
-  static constexpr std::string_view shape_key = "shape";
+  // Longer than any key that is looked for.
+  static constexpr std::size_t longest_kept = 32;
 
-  static bool is_plain(char byte) { return byte > '"' ? byte < '[' : byte == ' '; }
+  static bool is_plain(char byte) { return byte > '"' ? byte < '[' && byte != ':' : byte == ' '; }
 
   void take_in_string(char byte) {
     if (byte == '"' && !is_escaped_) {
       is_in_string_ = false;
+      if (std::exchange(is_limited_, false) && line_length_ > 0) end_line();
       return;
     }
+    if (is_limited_) take_in_line(byte);
     is_escaped_ = byte == '\\' && !is_escaped_;
-    matched_ = matched_ < shape_key.size() && byte == shape_key[matched_] ? matched_ + 1 : SIZE_MAX;
+    if (last_string_.size() < longest_kept) last_string_ += byte;
+  }
+
+  // An escape counts as the one byte that it is at least, so no text within the limit is refused.
+  void take_in_line(char byte) {
+    constexpr int digits_of_code = 4;
+    if (digits_left_ > 0) {
+      --digits_left_;
+    } else if (!is_escaped_) {
+      ++line_length_;
+    } else if (byte == 'u') {
+      digits_left_ = digits_of_code;
+    } else if (byte == 'n') {
+      --line_length_;
+      end_line();
+    }
+  }
+
+  void end_line() {
+    const std::string objection = lines_.objection(line_count_++, std::exchange(line_length_, 0));
+    if (!objection.empty()) reject(ErrorKind::format, path_, "{}", objection);
   }
 
   void take_punctuation(char byte) {
     switch (byte) {
       case '"':
         is_in_string_ = true;
-        matched_ = 0;
+        last_string_.clear();
         break;
+      case ':': is_limited_ = lines_.objection != nullptr && last_string_ == lines_.key; break;
       case '[':
       case '{':
         if (++depth_ > max_json_depth)
           reject(ErrorKind::format, path_, "its JSON nests deeper than the limit of {}.", max_json_depth);
-        axes_ = byte == '[' && std::exchange(matched_, 0) == shape_key.size() ? 1 : 0;
+        axes_ = byte == '[' && last_string_ == "shape" ? 1 : 0;
+        last_string_.clear();
+        is_limited_ = false;
         break;
       case ']':
       case '}':
@@ -71,8 +97,12 @@ class LimitScanner {
   }
 
   const std::string& path_;
+  const LineLimit& lines_;
   bool is_in_string_ = false, is_escaped_ = false;
-  std::size_t matched_ = 0;  // The length of the last string, if it is a start of `shape_key`.
+  std::string last_string_;  // Its start.
+  bool is_limited_ = false;  // From the key of the limited text to its end.
+  std::size_t line_count_ = 0, line_length_ = 0;
+  int digits_left_ = 0;  // Of an escape such as \u00e9.
   int depth_ = 0;
   int axes_ = 0;  // So far, within a shape.
 };
@@ -144,8 +174,8 @@ class Events {
 
 }  // namespace
 
-void check_json_limits(const Input& input, std::int64_t offset, std::int64_t size) {
-  LimitScanner scanner(input.path());
+void check_json_limits(const Input& input, std::int64_t offset, std::int64_t size, const LineLimit& lines) {
+  LimitScanner scanner(input.path(), lines);
   for (std::int64_t done = 0; done < size; done += block_size)
     scanner.scan(input.text(offset + done, std::min(block_size, size - done)));
 }

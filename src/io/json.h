@@ -19,9 +19,18 @@ struct JsonItem {
   double real = 0;           ///< Also "-0", and whole numbers beyond i64.
 };
 
-/// Throws Error if `size` bytes of JSON from `offset` on nest too deeply, or have a "shape" of too many axes.
-/// It takes a small buffer and a fraction of the time of parsing, so such a file is refused cheaply.
-void check_json_limits(const Input& input, std::int64_t offset, std::int64_t size);
+/// A bound on the lines of a long text, which a parser would hold several times over.
+struct LineLimit {
+  std::string_view key;  ///< Of the member whose value is the text.
+  /// What is wrong with line `number`, counting from 0, of `length` bytes. Empty if nothing is.
+  std::string (*objection)(std::size_t number, std::size_t length) = nullptr;
+};
+
+/// Throws Error if `size` bytes of JSON from `offset` on nest too deeply, have a "shape" of too many axes, or
+/// pass the limit on `lines`. It takes a small buffer and a fraction of the time of parsing, so such a file
+/// is refused cheaply.
+void check_json_limits(const Input& input, std::int64_t offset, std::int64_t size,
+                       const LineLimit& lines = {});
 
 /// Visits the items in order, whatever the locale. Throws Error, which calls `text` `subject`, at bad syntax.
 void parse_json(const std::string& path, std::string_view subject, std::string_view text,

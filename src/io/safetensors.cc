@@ -33,10 +33,10 @@ std::int64_t read_header_size(const Input& input) {
 
 }  // namespace
 
-SafetensorsFile::SafetensorsFile(const Input& input) : TensorFile(input) {
+SafetensorsFile::SafetensorsFile(const Input& input, const LineLimit& lines) : TensorFile(input) {
   const std::int64_t size = read_header_size(input);
   data_start_ = header_start + size;
-  check_json_limits(input, header_start, size);
+  check_json_limits(input, header_start, size, lines);
   Header header = parse_header(path(), input.text(header_start, size), input.size() - data_start_);
   set_entries(std::move(header.entries));
   metadata_ = std::move(header.metadata);

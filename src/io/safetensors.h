@@ -6,7 +6,8 @@ namespace wengert::io {
 
 class SafetensorsFile final : public TensorFile {
  public:
-  explicit SafetensorsFile(const Input& input);
+  /// `lines` bounds an entry of the metadata.
+  explicit SafetensorsFile(const Input& input, const LineLimit& lines = {});
 
   const Metadata& metadata() const { return metadata_; }
   Tensor read(const Entry& entry) const override;

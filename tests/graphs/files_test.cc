@@ -209,6 +209,19 @@ TEST(Files, LimitsHold) {
   WG_EXPECT_ERROR(described(preamble + bodies), format, "nested more than 32");
 }
 
+TEST(Files, LinesAreMeasuredBeforeTheHeaderIsParsed) {
+  const auto parse = [](const std::string& description, const std::string& other = "") {
+    const io::Document document{
+        .metadata = {{"a", other}, {graphs::description_key, description}, {"z", other}}};
+    io::parse_document("memory", io::format_document(graphs::document_kind, document), graphs::document_kind);
+  };
+  const std::string most_lines(500'001, '\n'), longest = "\\n\"\1" + std::string((1 << 20) - 4, 'n');
+  parse(most_lines);
+  parse(longest + '\n' + longest + '\n', most_lines + longest + longest);
+  WG_EXPECT_ERROR(parse(most_lines + "{}"), format, "memory: the graph has more than 500000 nodes");
+  WG_EXPECT_ERROR(parse("\n" + longest + " \n"), format, "bytes to describe");
+}
+
 TEST(Files, ALongChainNeedsNoDeepStack) {
   Graph graph;
   std::string last = graph.input({"x", {}, f64});
