@@ -32,6 +32,7 @@ bool map_branch(const MapValue& condition) {
 // By bisection, so that elements with the same integer share a path.
 std::int64_t map_integer(const Mapped& x) {
   if (!x.is_constant() && Paths::current().is_blind()) {
+    if (Paths::current().has_no_elements()) return 0;
     fail(ErrorKind::trace,
          "map: an element cannot become an integer where its value is not known: under compile, vmap or "
          "control "

@@ -39,7 +39,11 @@ bool is_misuse() {
 
 Paths::Paths(detail::MapFunction function, std::span<const Tensor> arguments, const Shape& shape,
              DType precision)
-    : expressions(precision), function_(function), nodes_(1), probe_(expressions, shape) {
+    : expressions(precision),
+      function_(function),
+      nodes_(1),
+      probe_(expressions, shape),
+      is_empty_(element_count(shape) == 0) {
   expressions.log = &nodes_[0].steps;
   for (const Tensor& argument : arguments) arguments_.push_back(value_of(expressions.input(argument)));
   expressions.log = nullptr;
@@ -69,7 +73,9 @@ void Paths::trace_blindly(const MapOptions& limits) {
     if (shallowest.empty()) return;
     const int node = shallowest.top().second;
     shallowest.pop();
-    if (nodes_[node].end == End::unknown) run(node);
+    if (nodes_[node].end != End::unknown) continue;
+    run(node);
+    if (has_no_elements() && nodes_[route_.back()].end == End::results) return;
   }
 }
 

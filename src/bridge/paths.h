@@ -32,7 +32,8 @@ class Paths : public scalar::detail::Current<Paths> {
   /// Traces the path of one element, if it is new, and returns its last node. Gives up, with -1, if the
   /// function captures a tensor that cannot be read.
   int follow(std::int64_t element);
-  /// Traces paths, the shortest first, until there are no more within the limits.
+  /// Traces paths, the shortest first, until there are no more within the limits. If `has_no_elements`, one
+  /// with results is enough, since only their types matter.
   void trace_blindly(const MapOptions& limits);
 
   /// A parent comes before its children.
@@ -51,6 +52,8 @@ class Paths : public scalar::detail::Current<Paths> {
   detail::MapValue capture(const Tensor& tensor);
   bool branch(const detail::MapValue& condition);
   bool is_blind() const { return limits_ || !expressions.are_inputs_readable(); }
+  /// Whether the arguments could be read, but are empty.
+  bool has_no_elements() const { return is_empty_ && expressions.are_inputs_readable(); }
 
  private:
   /// Thrown through the function, to leave it where no more is to be traced.
@@ -72,6 +75,7 @@ class Paths : public scalar::detail::Current<Paths> {
   std::vector<detail::MapValue> arguments_;
   std::vector<Node> nodes_;
   Probe probe_;
+  bool is_empty_;
   int unknown_count_ = 1;
   std::optional<MapOptions> limits_;  ///< Of `trace_blindly`, once that has begun.
   std::int64_t steps_followed_ = 0, elements_followed_ = 0;

@@ -264,8 +264,23 @@ TEST(Map, IndexesByAnElementWhereItCanBeRead) {
   expect_close(y, tensor({0.5, 27.75, 4.0}));
   expect_close(slopes, tensor({1.0, 11.0, 5.0}));
   expect_close(map([](auto u) { return static_cast<int>(u); }, -x), tensor({0.0, -5.0, -2.0}));
+  EXPECT_EQ(interpolate(zeros({0, 2})).spec(), (Spec{{0, 2}, f32}));
   WG_EXPECT_ERROR(compile(interpolate)(x), trace, "cannot become an integer");
   WG_EXPECT_ERROR(interpolate(x / 0), value, "too large for an integer");
+}
+
+TEST(Map, TracesOnePathForNoElements) {
+  int calls = 0;
+  const auto search = [&](auto u) {
+    ++calls;
+    int bin = 0;
+    while (u > bin) ++bin;
+    return std::pair{u - bin, u == bin};
+  };
+  const auto [rest, is_whole] = map(search, zeros({0}, f16));
+  EXPECT_EQ(rest.spec(), (Spec{{0}, f16}));
+  EXPECT_EQ(is_whole.spec(), (Spec{{0}, bool_}));
+  EXPECT_EQ(calls, 1);
 }
 
 TEST(Map, HoldsAScalarDerivative) {
