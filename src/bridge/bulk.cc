@@ -142,8 +142,8 @@ class Bulk::Call {
     Tensors leaves;
     auto next = shared.begin();
     const std::int64_t length = block.size(0);
-    const Tensor columns =
-        flatten(transpose(block));  // One copy is quicker than a strided read in each loop.
+    // One copy is quicker than a strided read in each loop.
+    const Tensor columns = flatten(transpose(block));
     for (const Id leaf : per_row_.leaves()) {
       const std::int64_t column = data_.steps[leaf].operands[0] - parameter_count_;
       leaves.push_back(is_constant(leaf) ? constant(leaf)

@@ -46,9 +46,9 @@ void check_argument(const Tensor& x) {
 Tensors reverse_rule(Simulation& simulation, std::span<const Tensor> sources, const Tensor& cotangent) {
   if (std::ranges::any_of(sources, is_followed)) {
     fail(ErrorKind::trace,
-         "it has first derivatives only.\n  For higher ones use scalar::hessian with call_tensor inside, "
-         "wg::map, "
-         "or a recording in wg::Bulk.");
+         "it has first derivatives only.\n"
+         "  For higher ones use scalar::hessian with call_tensor inside, "
+         "wg::map, or a recording in wg::Bulk.");
   }
   Tensors pulled(sources.size());
   if (!is_followed(cotangent)) {

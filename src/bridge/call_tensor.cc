@@ -41,8 +41,8 @@ struct TensorCall::Data {
   [[noreturn]] static void fail_to_follow() {
     fail(ErrorKind::trace,
          "the function uses a tensor that is being differentiated, whose derivative would be lost.\n"
-         "  Call it inside call_scalar, on that one's Vars, and not in a checkpointed loop. Or use "
-         "stop_gradient.");
+         "  Call it inside call_scalar, on that one's Vars, "
+         "and not in a checkpointed loop. Or use stop_gradient.");
   }
 
   Function function;

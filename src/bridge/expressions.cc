@@ -31,8 +31,8 @@ Id Expressions::find_or_add(const Step& name, const Step& step) {
     constexpr std::size_t step_bytes = 128;  // With its entry in the table, its path's and its value.
     if (steps_.size() > std::min<std::size_t>(scalar::memory_limit() / step_bytes, INT32_MAX)) {
       fail(ErrorKind::memory,
-           "the function has taken {} steps, which is all that memory holds.\n  Does a loop in it never end "
-           "for some element, such as NaN?",
+           "the function has taken {} steps, which is all that memory holds.\n"
+           "  Does a loop in it never end for some element, such as NaN?",
            steps_.size());
     }
     steps_.push_back(step);

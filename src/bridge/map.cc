@@ -71,8 +71,8 @@ struct Selection {
 [[noreturn]] void fail_untraced() {
   fail(ErrorKind::trace,
        "an element goes further through the function than was traced.\n"
-       "  Write choices with where, or raise the limits: map({{.max_paths = ..., .max_branches = ...}}, f, "
-       "x).");
+       "  Write choices with where, or raise the limits: "
+       "map({{.max_paths = ..., .max_branches = ...}}, f, x).");
 }
 
 Failure failure_of(const Paths& paths) {

@@ -34,9 +34,9 @@ std::int64_t map_integer(const Mapped& x) {
   if (!x.is_constant() && Paths::current().is_blind()) {
     if (Paths::current().has_no_elements()) return 0;
     fail(ErrorKind::trace,
-         "map: an element cannot become an integer where its value is not known: under compile, vmap or "
-         "control "
-         "flow, or on a GPU.\n  Compare it with each bound, or use floor and take on tensors.");
+         "map: an element cannot become an integer where its value is not known: "
+         "under compile, vmap or control flow, or on a GPU.\n"
+         "  Compare it with each bound, or use floor and take on tensors.");
   }
   const Mapped size = trunc(abs(x));
   if (!(size < 0x1p62)) fail(ErrorKind::value, "map: an element is NaN, or too large for an integer.");

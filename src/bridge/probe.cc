@@ -30,8 +30,8 @@ Result compute_row(Function function, const std::array<T, 3>& operands) {
 
 // For arithmetic, rounding the result in f64 gives just what f32 would.
 double rounded(double x) {
-  const volatile auto narrow =
-      static_cast<float>(x);  // GCC 12 drops the rounding of a pair that it vectorises.
+  // Volatile, since GCC 12 drops the rounding of a pair that it vectorises.
+  const volatile auto narrow = static_cast<float>(x);
   return narrow;
 }
 

@@ -40,9 +40,8 @@ std::shared_ptr<const Definition> library_definition(std::string_view name) {
   const auto found = library->find(name);
   if (found == library->end()) {
     fail(ErrorKind::value,
-         "there is no operation \"{}\".\n  docs/graphs.md lists the library's, and wg::register_operation "
-         "adds "
-         "your own.",
+         "there is no operation \"{}\".\n"
+         "  docs/graphs.md lists the library's, and wg::register_operation adds your own.",
          name);
   }
   return found->second;

@@ -104,9 +104,8 @@ struct Draft {
         before.is_weak == after.is_weak)
       return;
     fail(ErrorKind::shape,
-         "\"{}\" would change from {} to {}, but \"{}\" was traced for the former.\n  Add new nodes in place "
-         "of "
-         "those that follow, replace or choose the outputs, and prune.",
+         "\"{}\" would change from {} to {}, but \"{}\" was traced for the former.\n"
+         "  Add new nodes in place of those that follow, replace or choose the outputs, and prune.",
          before.name, old.shape_of({operand.node}), structure.shape_of({place}), user.name);
   }
 

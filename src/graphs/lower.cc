@@ -141,8 +141,8 @@ Lowered::Lowered(const Structure& structure, const Request& request, const Setti
     const Node& node = structure.nodes[position];
     if (node.only && *node.only != setting.mode) {
       fail(ErrorKind::value,
-           "the node \"{}\" was traced only in {}, but the graph is in {}.\n  Use a value that the function "
-           "marks with wg::named, which follows the mode.",
+           "the node \"{}\" was traced only in {}, but the graph is in {}.\n"
+           "  Use a value that the function marks with wg::named, which follows the mode.",
            node.name, word_for(*node.only), word_for(setting.mode));
     }
     if (node.kind != NodeKind::operation) {

@@ -212,8 +212,8 @@ Probe::Probe(const Subject& subject, Lengths at)
     }();
     if (plain_part(model) != plain_part(subject.model))
       fail(ErrorKind::trace,
-           "the function changes a plain value, or the structure, of the model.\n  Keep what changes in a "
-           "Tensor.");
+           "the function changes a plain value, or the structure, of the model.\n"
+           "  Keep what changes in a Tensor.");
     Cut::Ids outputs;
     detail::for_each_leaf(result, [&](Tensor& tensor, const Leaf& leaf) {
       result_names.push_back(leaf.name());

@@ -173,8 +173,8 @@ class RangeSearch {
     for (const int axis : read) {
       if ((count *= ranges[axis].most - ranges[axis].least + 1) > most_combinations) {
         fail(ErrorKind::trace,
-             "the function reads the lengths of axes that have over {} combinations.\n  Read fewer, or "
-             "narrow them.",
+             "the function reads the lengths of axes that have over {} combinations.\n"
+             "  Read fewer, or narrow them.",
              most_combinations);
       }
     }

@@ -145,8 +145,8 @@ class Recorder {
 
   [[noreturn]] void reject(std::string_view what) const {
     fail(ErrorKind::trace,
-         "{} changes with the variable axes in a way that a graph cannot follow.\n  Compute it from "
-         "wg::axis_length with tensor operations, narrow the axis, or fix its length.",
+         "{} changes with the variable axes in a way that a graph cannot follow.\n"
+         "  Compute it from wg::axis_length with tensor operations, narrow the axis, or fix its length.",
          what);
   }
 

@@ -22,10 +22,9 @@ class Run {
            inputs.size());
     if (mode == Mode::training && structure.is_evaluation_only) {
       fail(ErrorKind::value,
-           "the graph was traced from a model in evaluation, so it has no training mode.\n  Trace the model "
-           "in "
-           "training to get both, or leave the graph in evaluation, where its parameters can still be "
-           "trained.");
+           "the graph was traced from a model in evaluation, so it has no training mode.\n"
+           "  Trace the model in training to get both, "
+           "or leave the graph in evaluation, where its parameters can still be trained.");
     }
     for (const State<Tensor>& tensor : tensors) device_ = std::max(device_, tensor->device());
     for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
@@ -63,9 +62,8 @@ class Run {
       if (tensor.is_weak()) tensor = convert(tensor, spec.dtype, spec.device);
       if (tensor.spec() != spec) {
         fail(tensor.device() != spec.device ? ErrorKind::device : ErrorKind::shape,
-             "\"{}\" is {}, but the graph needs {}.\n  Move all of a graph and its inputs to one device, and "
-             "change a "
-             "shape or a type with set.",
+             "\"{}\" is {}, but the graph needs {}.\n"
+             "  Move all of a graph and its inputs to one device, and change a shape or a type with set.",
              node.name, tensor.spec(), spec);
       }
       tensors.push_back(Access::unfrozen(std::move(tensor)));
@@ -107,9 +105,8 @@ class Run {
     if (const Range range = ranges[mode_]; !range.contains(length)) {
       const bool is_short = length < range.least;
       fail(ErrorKind::shape,
-           "the axis \"{}\" has length {} in \"{}\", but in {} the graph holds only for {} {}.\n  That bound "
-           "was "
-           "declared, or is where the traced function fails or computes something else.",
+           "the axis \"{}\" has length {} in \"{}\", but in {} the graph holds only for {} {}.\n"
+           "  That bound was declared, or is where the traced function fails or computes something else.",
            name, length, input, word_for(mode_), is_short ? "at least" : "at most",
            is_short ? range.least : range.most);
     }
@@ -175,8 +172,8 @@ Tensors Graph::run(const Tensors& inputs, Caller caller) const {
   const auto lowered = run.lower(whole_call(structure));
   if (!lowered->assigned.empty()) {
     fail(ErrorKind::value,
-         "in {} the graph advances its state \"{}\", but it was called as const.\n  To evaluate, call "
-         "wg::nn::eval(graph) first. To train, take the graph by non-const reference.",
+         "in {} the graph advances its state \"{}\", but it was called as const.\n"
+         "  To evaluate, call wg::nn::eval(graph) first. To train, take the graph by non-const reference.",
          word_for(mode_), structure.nodes[structure.holders[lowered->assigned[0]]].name);
   }
   return lowered->run_fused(run.sources(*lowered));

@@ -18,8 +18,8 @@ void require_restorable(const Node& node, const std::string& name) {
   const Definition& definition = *node.definition;
   if (!definition.obstacle.empty()) {
     fail(ErrorKind::value,
-         "the node \"{}\", from {}, {}, which no file can restore.\n  Take it out of the function, or out of "
-         "the graph.",
+         "the node \"{}\", from {}, {}, which no file can restore.\n"
+         "  Take it out of the function, or out of the graph.",
          name, to_string(node.site), definition.obstacle);
   }
   if (!definition.is_registered) return;
@@ -28,9 +28,8 @@ void require_restorable(const Node& node, const std::string& name) {
                           identity_of(*registered->operation) != identity_of(*definition.operation);
   if (registered && !is_another) return;
   fail(ErrorKind::value,
-       "the node \"{}\" uses the operation \"{}\", {}, so it could not be found again.\n  Pass it to "
-       "wg::register_operation, "
-       "here and in the program that loads the graph.",
+       "the node \"{}\" uses the operation \"{}\", {}, so it could not be found again.\n"
+       "  Pass it to wg::register_operation, here and in the program that loads the graph.",
        name, node.operation,
        is_another ? "but another is registered under that name" : "which is not registered");
 }

@@ -49,11 +49,10 @@ std::vector<Lengths> samples_of(const std::vector<VariableAxis>& axes, std::int6
 [[noreturn]] void reject_reading(const std::string& axis, Caller reader) {
   const SiteScope scope({"Graph::trace", reader});
   fail(ErrorKind::trace,
-       "this line reads the length of the variable axis \"{0}\" as an integer, so a graph could not tell "
-       "what it does at "
-       "another.\n  Use size(axis) for a fixed axis, -1 in reshape, flatten, zeros_like or "
-       "wg::axis_length. Or bound the axis, as in "
-       "wg::Graph::Axis{{\"{0}\", 512}} and by at most {1}, to have every length checked.",
+       "this line reads the length of the variable axis \"{0}\" as an integer, "
+       "so a graph could not tell what it does at another.\n"
+       "  Use size(axis) for a fixed axis, -1 in reshape, flatten, zeros_like or wg::axis_length. Or bound "
+       "the axis, as in wg::Graph::Axis{{\"{0}\", 512}} and by at most {1}, to have every length checked.",
        axis, most_combinations);
 }
 
@@ -103,8 +102,8 @@ void Study::record(bool from_shortest) {
     if (!recording->needs_more_probes || is_all_narrow) return;
     if (count >= most_samples)
       fail(ErrorKind::trace,
-           "a length is rounded in a way that a graph cannot follow.\n  Fix the length of the variable "
-           "axis.");
+           "a length is rounded in a way that a graph cannot follow.\n"
+           "  Fix the length of the variable axis.");
   }
 }
 
@@ -161,10 +160,10 @@ void Study::find_read_axes(const std::vector<Lengths>& samples) {
 
 void Study::reject(const Lengths& lengths) const {
   fail(ErrorKind::trace,
-       "no one graph serves the variable axes: in {} the function does something else with {} than with "
-       "{}.\n"
-       "  Write a loop over such an axis with wg::scan, and a choice with wg::where or wg::cond. Or narrow "
-       "the axis.",
+       "no one graph serves the variable axes: "
+       "in {} the function does something else with {} than with {}.\n"
+       "  Write a loop over such an axis with wg::scan, "
+       "and a choice with wg::where or wg::cond. Or narrow the axis.",
        word_for(mode), describe(lengths), describe(base));
 }
 

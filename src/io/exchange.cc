@@ -14,8 +14,8 @@ detail::Memory own_memory(const Tensor& x) {
   const std::optional<detail::Memory> memory = detail::memory_of(x);
   if (!memory) {
     fail(ErrorKind::trace,
-         "a transform is following this tensor, so it has no memory to share.\n  Return it from the function "
-         "first.");
+         "a transform is following this tensor, so it has no memory to share.\n"
+         "  Return it from the function first.");
   }
   return *memory;
 }
@@ -43,8 +43,8 @@ DType dtype_for(DLDataType type) {
     if (type.code == code_of(dtype) && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
   }
   fail(ErrorKind::type,
-       "Wengert has no type with DLPack's code {}, {} bits and {} lanes.\n  Convert the tensor where it "
-       "comes from.",
+       "Wengert has no type with DLPack's code {}, {} bits and {} lanes.\n"
+       "  Convert the tensor where it comes from.",
        type.code, type.bits, type.lanes);
 }
 

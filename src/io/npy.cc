@@ -26,8 +26,9 @@ constexpr TypeCode type_codes[] = {{"b1", {bool_}},         {"u1", {u8}},       
                                    {"i1", {i32, 8}},        {"i2", {i32, 16}},      {"u2", {i32, 16, true}},
                                    {"u4", {i64, 32, true}}, {"u8", {i64, 64, true}}};
 
-/// Reads the Python dictionary of a header, as in {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3),
-/// }. Nothing in it is evaluated.
+/// Reads the Python dictionary of a header, and evaluates nothing in it:
+///
+///     {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 class DictionaryReader {
  public:
   DictionaryReader(const std::string& path, std::string_view text) : path_(path), text_(text), rest_(text) {}
@@ -99,8 +100,8 @@ class DictionaryReader {
   void read_type() {
     if (accept("[")) {
       reject(ErrorKind::format, path_,
-             "it is a structured array, which no tensor can hold.\n  Save its fields one by one with "
-             "numpy.savez.");
+             "it is a structured array, which no tensor can hold.\n"
+             "  Save its fields one by one with numpy.savez.");
     }
     const std::string_view description = read_string();
     const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);

@@ -84,11 +84,6 @@ class Ledger {
 thread_local Ledger ledger;
 constinit thread_local bool is_holding = false;
 
-template <class... Primitives>
-bool is_one_of(const Op& op) {
-  return (std::holds_alternative<Primitives>(op) || ...);
-}
-
 bool only_moves_elements(const Op& op) {
   const auto* pointwise = std::get_if<prim::Pointwise>(&op);
   const auto* scatter = std::get_if<prim::Scatter>(&op);

@@ -156,8 +156,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   const bool is_soft = is_floating(target.dtype()) && target.shape() == logits.shape();
   if (logits.rank() == 0 || (!is_soft && target.shape() != logits.shape().without(logits.rank() - 1))) {
     fail(ErrorKind::shape,
-         "the labels, {}, do not match the logits, {}.\n  There must be one label for each row of class "
-         "scores, or one probability for each score.",
+         "the labels, {}, do not match the logits, {}.\n"
+         "  There must be one label for each row of class scores, or one probability for each score.",
          target.spec(), logits.spec());
   }
   check_settings(logits, options);

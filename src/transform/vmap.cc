@@ -60,8 +60,8 @@ Tensors BatchLevel::process(const Op& op, std::span<const Tensor> operands) {
 
 Tensor BatchLevel::value_of(const Tensor& tracer) const {
   fail(ErrorKind::trace,
-       "inside vmap, {} stands for {} values at once, so C++ cannot read it or branch on it.\n  Choose with "
-       "wg::where or wg::cond.",
+       "inside vmap, {} stands for {} values at once, so C++ cannot read it or branch on it.\n"
+       "  Choose with wg::where or wg::cond.",
        tracer.spec(), size);
 }
 

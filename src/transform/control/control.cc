@@ -30,8 +30,8 @@ std::string quoted_name(TreeRef tree, std::size_t position) {
 Tensor as_flag(const Tensor& flag) {
   if (flag.size() != 1) {
     fail(ErrorKind::shape,
-         "the condition must be one value, not {}.\n  Reduce it with any or all, or choose by element with "
-         "where.",
+         "the condition must be one value, not {}.\n"
+         "  Reduce it with any or all, or choose by element with where.",
          flag.spec());
   }
   return cast(flag.rank() == 0 ? flag : reshape(flag, {}), bool_);
@@ -84,8 +84,8 @@ Tensors run_loop(const prim::Control& op, TreeRef carry, Tensors operands,
     const Spec &before = operands[index].spec(), &after = next.spec();
     if (before == after) continue;
     fail(mismatch_between(before, after),
-         "the body turns the carry{} from {} into {}.\n  Start from a value of the shape and type that it "
-         "returns.",
+         "the body turns the carry{} from {} into {}.\n"
+         "  Start from a value of the shape and type that it returns.",
          quoted_name(carry, index - first_leaf), before, after);
   }
   trace.add_body(std::move(outputs));
@@ -164,8 +164,8 @@ bool cond(const Tensor& flag, FunctionRef<TreeRef(bool)> run_branch, Caller call
     if (no.is_weak()) no = converted_like(no, yes);
     if (yes.spec() == no.spec()) continue;
     fail(mismatch_between(yes.spec(), no.spec()),
-         "the result{} is {} if the condition holds, but {} if not.\n  The branches must agree in shape and "
-         "type.",
+         "the result{} is {} if the condition holds, but {} if not.\n"
+         "  The branches must agree in shape and type.",
          quoted_name(if_true, index), yes.spec(), no.spec());
   }
   Tensors results = trace.apply();

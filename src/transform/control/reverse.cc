@@ -109,8 +109,8 @@ Tensors cotangents_of(const prim::Control& op, const Backward& back) {
   if (op.form == Form::checkpoint) return through_checkpoint(op.bodies.front(), back);
   fail(ErrorKind::trace,
        "reverse mode cannot go back through while_loop, whose number of steps is not known ahead.\n"
-       "  Use scan with a fixed number of steps, differentiate with jvp, or give the loop a rule with "
-       "custom_vjp.");
+       "  Use scan with a fixed number of steps, "
+       "differentiate with jvp, or give the loop a rule with custom_vjp.");
 }
 
 Tensors cotangents_of(const prim::Barrier& /*op*/, const Backward& back) { return {back.cotangents[0]}; }

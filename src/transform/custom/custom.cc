@@ -59,8 +59,8 @@ Tensors transposed(const CustomRules::Rule& rule, List arguments, List results, 
 
 [[noreturn]] void fail_for_capture() {
   fail(ErrorKind::trace,
-       "the function uses a tensor from outside that is being differentiated, of which its rule knows "
-       "nothing.\n"
+       "the function uses a tensor from outside that is being differentiated, "
+       "of which its rule knows nothing.\n"
        "  Pass it as an argument.");
 }
 

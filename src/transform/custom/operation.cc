@@ -23,8 +23,8 @@ const char* lasting(std::string_view name) {
 
 [[noreturn]] void fail_without_derivative() {
   fail(ErrorKind::trace,
-       "this operation has no derivative.\n  Give it one with custom_vjp or custom_jvp, or pass its inputs "
-       "through stop_gradient.");
+       "this operation has no derivative.\n"
+       "  Give it one with custom_vjp or custom_jvp, or pass its inputs through stop_gradient.");
 }
 
 }  // namespace
