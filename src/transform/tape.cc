@@ -1,11 +1,10 @@
 #include "transform/tape.h"
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_set>
 
 #include "tensor/faults.h"
 #include "transform/control/rules.h"
+#include "transform/lasting.h"
 
 namespace wengert::detail {
 namespace {
@@ -26,14 +25,11 @@ const Variable& as_variable(const Tensor& tensor) {
   return static_cast<const Variable&>(Access::data(tensor));
 }
 
-// For plans and for FiniteCheck. A site only points to its text, so each is kept for good.
+// For plans and for FiniteCheck.
 Site in_backward_pass(const Site& site) {
   constexpr const char* suffix = ", backward pass";
   if (site.operation == nullptr || std::string_view(site.operation).ends_with(suffix)) return site;
-  static std::mutex mutex;
-  static std::unordered_set<std::string> names;
-  const std::lock_guard lock(mutex);
-  return {names.insert(std::string(site.operation) + suffix).first->c_str(), site.caller};
+  return {lasting(std::string(site.operation) + suffix), site.caller};
 }
 
 }  // namespace

@@ -1,25 +1,15 @@
 #include "wengert/transform/operation.h"
 
-#include <mutex>
-#include <set>
-
 #include "tensor/operands.h"
 #include "transform/control/batch.h"
 #include "transform/control/body.h"
 #include "transform/control/rules.h"
 #include "transform/custom/operation_run.h"
+#include "transform/lasting.h"
 #include "wengert/transform/compile.h"
 
 namespace wengert {
 namespace {
-
-// Tapes and plans name an operation for as long as they live, which may be longer than it does.
-const char* lasting(std::string_view name) {
-  static std::mutex mutex;
-  static auto* const names = new std::set<std::string>;
-  const std::lock_guard lock(mutex);
-  return names->emplace(name).first->c_str();
-}
 
 [[noreturn]] void fail_without_derivative() {
   fail(ErrorKind::trace,
@@ -41,7 +31,7 @@ std::size_t Buffers::checked_count(const char* role, std::span<const Spec> specs
 Operation::Operation(std::string_view name, ShapeRule shape_rule, Kernel kernel, Caller caller)
     : shape_rule_(std::move(shape_rule)),
       kernel_(std::make_shared<const Kernel>(std::move(kernel))),
-      site_{lasting(name), caller},
+      site_{lasting(std::string(name)), caller},
       identity_(detail::new_identity()) {
   const SiteScope scope(site_);
   if (!shape_rule_ || !*kernel_) fail(ErrorKind::value, "an operation needs a shape rule and a kernel.");
