@@ -1,7 +1,7 @@
 #include "internals.h"
 
 #include "cpu/isa.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 namespace wengert::bench {
 

@@ -8,7 +8,7 @@
 #include "base/thread_instance.h"
 #include "tensor/faults.h"
 #include "tensor/program.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 #include "wengert/base/threads.h"
 #include "wengert/tensor/pointwise.h"
 

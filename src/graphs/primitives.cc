@@ -8,7 +8,7 @@
 
 #include "graphs/definitions.h"
 
-#include "transform/trace.h"
+#include "tensor/trace.h"
 #include "wengert/scalar/functions.h"
 
 namespace wengert::graphs {

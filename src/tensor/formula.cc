@@ -5,12 +5,10 @@
 #include <bit>
 #include <unordered_map>
 
-#include "base/fail.h"
 #include "base/thread_instance.h"
 #include "graph/cut.h"
-#include "tensor/eager.h"
 #include "tensor/faults.h"
-#include "tensor/level.h"
+#include "tensor/trace.h"
 
 namespace wengert {
 namespace {
@@ -20,42 +18,6 @@ using detail::TensorData;
 
 // Each has a plan or two, so this keeps below the bound on those.
 constexpr std::size_t max_formulas = 1024;
-
-/// Writes down a formula, which captures only plain numbers. It notes no lines, since it serves every caller.
-class Recorder final : public Level {
- public:
-  Recorder() : Level("a fused formula") {}
-
-  Tensor tracer(Graph::Id value) {
-    return Access::make<Recorded>(graph.spec(value), shared_from_this(), value);
-  }
-  Graph::Id value(const Tensor& x) {
-    return owns(x) ? static_cast<const Recorded&>(Access::data(x)).value
-                   : graph.add_constant(on_host(x), cpu);
-  }
-
-  Tensors process(const Op& op, std::span<const Tensor> operands) override {
-    Cut::Ids values;
-    for (const Tensor& operand : operands) values.push_back(value(operand));
-    Tensors results;
-    for (const Graph::Id result : add_node(graph, op, std::move(values), {}))
-      results.push_back(tracer(result));
-    return results;
-  }
-  Tensor value_of(const Tensor& /*tracer*/) const override {
-    fail(ErrorKind::internal, "a fused formula read the value of an operand.");
-  }
-
-  Graph graph;
-
- private:
-  struct Recorded final : TensorData {
-    Recorded(const Spec& spec, std::shared_ptr<Level> level, Graph::Id value)
-        : TensorData(spec, std::move(level)), value(value) {}
-
-    const Graph::Id value;
-  };
-};
 
 struct Traced {
   Op op;
@@ -67,26 +29,18 @@ struct FormulaCache {
   std::unordered_map<Key, std::shared_ptr<const Traced>, Key::Hash> formulas;
 };
 
-std::shared_ptr<const Traced> trace(std::span<const Tensor> operands, Formula formula) {
-  const auto recorder = std::make_shared<Recorder>();
+std::shared_ptr<const Traced> trace_formula(std::span<const Tensor> operands, Formula formula) {
+  const auto trace = std::make_shared<Trace>("a fused formula");
+  trace->notes_sites = false;  // It serves every caller.
+  const TracingScope scope(*trace, TracingScope::Outside::as_before);
   Tensors inputs;
-  for (const Tensor& x : operands)
-    inputs.push_back(x.defined() ? recorder->tracer(recorder->graph.add_input(x.spec())) : x);
-  struct Scope {
-    ~Scope() { tracing.level = nullptr; }
-  };
-  Tensors results;
-  {
-    const Scope scope;
-    tracing.level = recorder.get();
-    results = formula(inputs);
-  }
+  for (const Tensor& x : operands) inputs.push_back(x.defined() ? trace->input(x.spec(), false) : x);
   Mask has_result;
-  for (const Tensor& result : results) {
+  for (const Tensor& result : formula(inputs)) {
     has_result.push_back(result.defined());
-    if (result.defined()) recorder->graph.outputs.push_back(recorder->value(result));
+    if (result.defined()) trace->graph.outputs.push_back(trace->value(result));
   }
-  const prim::Control checkpoint{.form = Form::checkpoint, .bodies = Bodies({std::move(recorder->graph)})};
+  const prim::Control checkpoint{.form = Form::checkpoint, .bodies = Bodies({std::move(trace->graph)})};
   return std::make_shared<const Traced>(Traced{checkpoint, std::move(has_result)});
 }
 
@@ -118,7 +72,7 @@ Tensors apply_formula(FunctionRef<void(Key&)> identify, std::span<const Tensor> 
   auto known = cache->formulas.find(key);
   if (known == cache->formulas.end()) {
     if (cache->formulas.size() >= max_formulas) cache->formulas.clear();
-    known = cache->formulas.emplace(key, trace(operands, formula)).first;
+    known = cache->formulas.emplace(key, trace_formula(operands, formula)).first;
   }
   const std::shared_ptr<const Traced> traced = known->second;
   const Mask& has_result = traced->has_result;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "tensor/operands.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 #include "wengert/tensor/random.h"
 #include "wengert/tensor/tree_math.h"
 #include "wengert/transform/compile.h"

@@ -6,8 +6,8 @@
 
 #include "base/fail.h"
 #include "tensor/loan.h"
+#include "tensor/trace.h"
 #include "transform/state.h"
-#include "transform/trace.h"
 #include "wengert/base/threads.h"
 
 namespace wengert {

@@ -5,7 +5,7 @@
 #include "compiler/compiler.h"
 #include "support/kernels.h"
 #include "support/tensors.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 namespace wengert::testing {
 namespace {

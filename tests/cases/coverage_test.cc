@@ -6,7 +6,7 @@
 
 #include "cases/table/case.h"
 #include "support/tensors.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 namespace wengert::testing {
 namespace {

@@ -7,7 +7,7 @@
 #include "support/tensors.h"
 #include "tensor/eager.h"
 #include "tensor/program.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 namespace wengert::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/split_scan.h"
 #include "compiler/options.h"
 #include "control/agreement.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 namespace wengert::testing {
 namespace {

@@ -8,7 +8,7 @@
 #include "cuda/generate/kernels.h"
 #include "cuda/generate/product.h"
 #include "cuda/placement.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 namespace wengert::testing {
 namespace {

@@ -3,8 +3,8 @@
 #include "compiler/compiler.h"
 #include "operations/known.h"
 #include "tensor/level.h"
+#include "tensor/trace.h"
 #include "transform/cotangents.h"
-#include "transform/trace.h"
 
 namespace wengert::testing {
 namespace {

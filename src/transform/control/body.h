@@ -3,7 +3,7 @@
 // Tracing a body into a graph, and replaying a graph. Every rule for control flow is made of these two.
 
 #include "tensor/replay.h"
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 namespace wengert {
 

@@ -21,6 +21,7 @@ class Trace : public Level {
   Tensor value_of(const Tensor& tracer) const override;
 
   Graph graph;
+  bool notes_sites = true;  ///< Whether each node gets the operation and the line that applied it.
 
  protected:
   static Graph::Id own_value(const Tensor& tracer);

@@ -1,4 +1,4 @@
-#include "transform/trace.h"
+#include "tensor/trace.h"
 
 #include "base/fail.h"
 #include "tensor/eager.h"
@@ -53,11 +53,9 @@ Tensors Trace::process(const Op& op, std::span<const Tensor> operands) {
   std::vector<Graph::Id> values;
   values.reserve(operands.size());
   for (const Tensor& operand : operands) values.push_back(value(operand));
+  const Graph::Id first = graph.add(op, std::move(values), notes_sites ? CallScope::current() : Site());
   Tensors results;
-  for (Graph::Id result = graph.add(op, std::move(values), CallScope::current());
-       result < graph.value_count(); ++result) {
-    results.push_back(tracer(result));
-  }
+  for (Graph::Id result = first; result < graph.value_count(); ++result) results.push_back(tracer(result));
   return results;
 }
 
