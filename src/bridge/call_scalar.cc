@@ -3,7 +3,6 @@
 #include "bridge/simulation.h"
 #include "bridge/values.h"
 #include "tensor/operands.h"
-#include "transform/control/body.h"
 #include "transform/kinds.h"
 #include "wengert/tensor/create.h"
 #include "wengert/tensor/rearrange.h"

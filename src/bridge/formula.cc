@@ -7,10 +7,10 @@
 #include "base/number.h"
 #include "base/thread_instance.h"
 #include "tensor/faults.h"
+#include "tensor/operands.h"
 #include "tensor/program.h"
 #include "tensor/trace.h"
 #include "wengert/base/threads.h"
-#include "wengert/tensor/pointwise.h"
 
 namespace wengert::bridge {
 namespace {
@@ -23,10 +23,9 @@ struct PlanCache {
 };
 
 Tensor call(const Step& step, const Tensors& values) {
-  const auto& [a, b, c] = step.operands;
-  if (step.arity == 1) return detail::pointwise(step.function, {values[a]}, {});
-  if (step.arity == 2) return detail::pointwise(step.function, {values[a], values[b]}, {});
-  return detail::pointwise(step.function, {values[a], values[b], values[c]}, {});
+  std::array<Tensor, 3> operands;
+  for (int k = 0; k < step.arity; ++k) operands[k] = values[step.operands[k]];
+  return apply_pointwise(step.function, std::span(operands).first(step.arity));
 }
 
 std::shared_ptr<const Program> plan(const Formula& formula, const Tensors& values) {

@@ -1,9 +1,10 @@
 // Building a Graph, changing it, and listing its nodes.
 
+#include "base/lists.h"
+#include "graph/cut.h"
 #include "graphs/definitions.h"
 #include "graphs/structure.h"
 #include "tensor/operands.h"
-#include "transform/control/body.h"
 
 namespace wengert::graphs {
 namespace {

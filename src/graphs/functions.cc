@@ -2,6 +2,7 @@
 
 #include "graph/function_traits.h"
 #include "graphs/definitions.h"
+#include "tensor/operands.h"
 #include "wengert/core.h"
 #include "wengert/nn/attention.h"
 #include "wengert/nn/dropout.h"
@@ -31,7 +32,7 @@ Tensor biased(Call& c, const Tensor& y, int axis) {
   if (!bias.defined()) return y;
   if (bias.shape() != Shape{y.size(axis)})
     fail(ErrorKind::shape, "the bias must be [{}], not {}.", y.size(axis), bias.spec());
-  return y + (axis < 0 ? bias : reshape(bias, Shape::filled(y.rank(), 1).with(axis, bias.size())));
+  return y + (axis < 0 ? bias : along_axis(bias, axis, y.rank()));
 }
 
 Tensor linear(Call& c) {
@@ -120,12 +121,10 @@ Tensor dropout(Call& c) {
   return y;
 }
 
-Tensors apply_pointwise(Function function, Call& c) {
-  const int arity = traits_of(function).arity;
-  // Not one conditional expression: if a list in that throws, GCC 12 destroys elements that it never made.
-  if (arity == 1) return {detail::pointwise(function, {c[0]}, {})};
-  if (arity == 2) return {detail::pointwise(function, {c[0], c[1]}, {})};
-  return {detail::pointwise(function, {c[0], c[1], c[2]}, {})};
+Tensor pointwise_node(Function function, Call& c) {
+  Tensors operands;
+  while (std::ssize(operands) < traits_of(function).arity) operands.push_back(c[operands.size()]);
+  return apply_pointwise(function, operands);
 }
 
 struct Row {
@@ -234,7 +233,7 @@ constexpr Row rows[] = {
 void define_functions(Definitions& definitions) {
 #define WG_ROW(Row, name) Function::name,
   for (const Function function : {WG_FUNCTIONS(WG_ROW)})
-    define(definitions, name(function), [function](Call& c) { return apply_pointwise(function, c); });
+    define(definitions, name(function), [function](Call& c) { return Tensors{pointwise_node(function, c)}; });
 #undef WG_ROW
   for (const Row& row : rows)
     define(definitions, row.name, [&row](Call& c) { return Tensors{row.apply(c)}; });

@@ -1,9 +1,11 @@
 #include "graphs/lower.h"
 
+#include "base/lists.h"
+#include "graph/cut.h"
 #include "graphs/structure.h"
+#include "tensor/trace.h"
 #include "tensor/update.h"
 #include "tensor/watcher.h"
-#include "transform/control/body.h"
 #include "wengert/tensor/pointwise.h"
 
 namespace wengert::graphs {

@@ -2,10 +2,12 @@
 
 #include <numeric>
 
+#include "base/lists.h"
+#include "graph/cut.h"
 #include "graphs/definitions.h"
 #include "tensor/operands.h"
+#include "tensor/trace.h"
 #include "tensor/watcher.h"
-#include "transform/control/body.h"
 #include "transform/state.h"
 
 namespace wengert::graphs {

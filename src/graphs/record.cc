@@ -2,9 +2,11 @@
 
 #include <cstring>
 
+#include "base/lists.h"
+#include "graph/cut.h"
 #include "graphs/definitions.h"
 #include "graphs/fit.h"
-#include "transform/control/body.h"
+#include "tensor/level.h"
 #include "transform/custom/operation_run.h"
 #include "wengert/transform/compile.h"
 

@@ -1,8 +1,9 @@
 // Calling a Graph, and looking at its values and gradients.
 
+#include "base/lists.h"
+#include "graph/cut.h"
 #include "graphs/structure.h"
 #include "tensor/operands.h"
-#include "transform/control/body.h"
 #include "wengert/transform/grad.h"
 
 namespace wengert::graphs {

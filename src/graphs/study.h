@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/cut.h"
 #include "graphs/record.h"
 
 namespace wengert::graphs {

@@ -174,10 +174,9 @@ class Contraction {
 Tensor einsum(Subscripts subscripts, const std::vector<Tensor>& operands) {
   CallScope scope("einsum", subscripts.caller);
   const Equation equation(subscripts.text, operands);
-  const DType dtype = common_type(operands);
-  const Device device = common_device(operands);
-  Tensors converted;
-  for (const Tensor& operand : operands) converted.push_back(accumulable(convert(operand, dtype, device)));
+  Tensors converted = promoted(operands);
+  const DType dtype = converted[0].dtype();
+  for (Tensor& operand : converted) operand = accumulable(operand);
   return cast(Contraction(equation, converted).run(), dtype);
 }
 

@@ -86,6 +86,21 @@ Tensor convert(const Tensor& x, DType dtype, Device device) {
   return result;
 }
 
+Tensors promoted(std::span<const Tensor> operands) {
+  const DType dtype = common_type(operands);
+  const Device device = common_device(operands);
+  Tensors converted;
+  converted.reserve(operands.size());
+  for (const Tensor& operand : operands) converted.push_back(convert(operand, dtype, device));
+  return converted;
+}
+
+void require_same_type(const Tensor& a, const Tensor& b) {
+  if (a.dtype() == b.dtype()) return;
+  fail(ErrorKind::type, "the types differ: {} and {}.\n  Convert one with cast(x, wg::{}).", a.spec(),
+       b.spec(), promote(a.dtype(), b.dtype()));
+}
+
 void require_floating(const Tensor& x, const char* role) {
   if (is_floating(x.dtype())) return;
   fail(ErrorKind::type, "{} must be floating-point, not {}.\n  Convert with cast(x, wg::f32).", role,

@@ -26,12 +26,16 @@ std::optional<Number> known_number(const Tensor& x);
 /// hold.
 Tensor convert(const Tensor& x, DType dtype, Device device);
 
+/// Each of `operands`, converted to their common type and device.
+Tensors promoted(std::span<const Tensor> operands);
 /// The type that a plain number has when nothing else decides; any other tensor's own.
 DType default_type(const Tensor& x);
 
 /// Throws Error unless `x`, which the message calls `role`, is floating-point.
 void require_floating(const Tensor& x, const char* role);
 
+/// Throws Error unless the factors of a product have one type.
+void require_same_type(const Tensor& a, const Tensor& b);
 /// Throws Error unless `x` has at least two axes.
 void require_matrices(const Tensor& x);
 
@@ -43,9 +47,14 @@ Tensor checked_indices(const Tensor& x, std::int64_t length, prim::CheckIndex::M
 
 /// `value` repeated to fill `spec`, taking no memory.
 Tensor repeated(const Tensor& value, const Spec& spec);
+/// `x`, or zeros of `spec` if it holds nothing, as a derivative that is zero does.
+inline Tensor or_zeros(const Tensor& x, const Spec& spec) { return x.defined() ? x : repeated(0, spec); }
 
 /// `x` along `axis` of a tensor of `rank` axes, the others of length 1.
 Tensor along_axis(const Tensor& x, int axis, int rank);
+
+/// `detail::pointwise`, for a number of operands that is known only at run time.
+Tensor apply_pointwise(Function function, std::span<const Tensor> operands, Caller caller = {});
 
 /// ScatterAdd for any type.
 Tensor scatter_into_zeros(const Tensor& x, const Tensor& indices, int axis, std::int64_t length);

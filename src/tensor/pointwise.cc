@@ -89,15 +89,19 @@ Tensor apply_function(Function function, std::span<const Tensor> operands) {
 
 }  // namespace
 
-Tensor detail::pointwise(Function function, std::initializer_list<Tensor> operands, Caller caller) {
+Tensor apply_pointwise(Function function, std::span<const Tensor> operands, Caller caller) {
   CallScope scope(name(function), caller);
   // Inside a formula the exponent is a constant, so the compiler makes these powers products.
-  const Tensor &base = *operands.begin(), &exponent = *std::prev(operands.end());
+  const Tensor &base = operands.front(), &exponent = operands.back();
   if (function == Function::pow && is_floating(base.dtype()) && is_two_or_three(exponent)) {
     const auto formula = [&](const Tensor& x) { return apply_function(function, std::array{x, exponent}); };
-    return fused({exponent.item<double>()}, formula, base);
+    return detail::fused({exponent.item<double>()}, formula, base);
   }
   return apply_function(function, operands);
+}
+
+Tensor detail::pointwise(Function function, std::initializer_list<Tensor> operands, Caller caller) {
+  return apply_pointwise(function, operands, caller);
 }
 
 Tensor& detail::update(Tensor& target, Function function, const Located& operand) {

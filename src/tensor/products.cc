@@ -68,12 +68,6 @@ Tensor product_of_matrices(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-void require_same_type(const Tensor& a, const Tensor& b) {
-  if (a.dtype() == b.dtype()) return;
-  fail(ErrorKind::type, "the types differ: {} and {}.\n  Convert one with cast(x, wg::{}).", a.spec(),
-       b.spec(), promote(a.dtype(), b.dtype()));
-}
-
 Tensor matmul(const Tensor& a, const Tensor& b, Caller caller) {
   CallScope scope("matmul", caller);
   check_inner_lengths(a, b);

@@ -82,26 +82,18 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape, Caller caller) {
 Tensor concat(const std::vector<Tensor>& parts, int axis, Caller caller) {
   CallScope scope("concat", caller);
   if (parts.empty()) fail(ErrorKind::value, "there are no tensors to join.");
-  const DType dtype = common_type(parts);
-  const Device device = common_device(parts);
-  Tensors converted;
-  converted.reserve(parts.size());
-  for (const Tensor& part : parts) converted.push_back(convert(part, dtype, device));
-  return apply_one(prim::Concat{checked_axis(axis, parts[0])}, converted);
+  return apply_one(prim::Concat{checked_axis(axis, parts[0])}, promoted(parts));
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int axis, Caller caller) {
   CallScope scope("stack", caller);
   if (parts.empty()) fail(ErrorKind::value, "there are no tensors to stack.");
-  const DType dtype = common_type(parts);
-  const Device device = common_device(parts);
-  Tensors raised;
-  raised.reserve(parts.size());
   for (const Tensor& part : parts) {
     if (part.shape() != parts[0].shape())
       fail(ErrorKind::shape, "cannot stack {} with {}: their shapes differ.", parts[0].spec(), part.spec());
-    raised.push_back(unsqueeze(convert(part, dtype, device), axis));
   }
+  Tensors raised = promoted(parts);
+  for (Tensor& part : raised) part = unsqueeze(part, axis);
   return concat(raised, axis);
 }
 

@@ -13,7 +13,4 @@ Window fit_window(const Tensor& images, Window window);
 /// Signals [batch, channels, length] as images of one row.
 Tensor as_images(const Tensor& signals);
 
-/// Throws Error unless the factors of a product have one type.
-void require_same_type(const Tensor& a, const Tensor& b);
-
 }  // namespace wengert

@@ -62,9 +62,8 @@ Tensors tangents_of(const prim::Reduce& op, const Duals& in, const Tensors& resu
 
 Tensors tangents_of(const prim::Concat& op, const Duals& in, const Tensors& /*results*/) {
   Tensors parts = in.tangents;
-  for (std::size_t index = 0; index < parts.size(); ++index) {
-    if (!parts[index].defined()) parts[index] = repeated(0, in.values[index].spec());
-  }
+  for (std::size_t index = 0; index < parts.size(); ++index)
+    parts[index] = or_zeros(parts[index], in.values[index].spec());
   return {apply_one(op, parts)};
 }
 

@@ -70,8 +70,7 @@ Perturbation::~Perturbation() { level_->end(); }
 void Perturbation::finish(TreeRef result, TreeRef tangent) const {
   for_each_leaf(result, [&](Tensor& tensor, const Leaf& /*leaf*/) { tensor = level_->value_of(tensor); });
   for_each_leaf(tangent, [&](Tensor& tensor, const Leaf& /*leaf*/) {
-    tensor = Access::with_weakness(
-        level_->owns(tensor) ? level_->tangent_of(tensor) : repeated(0, tensor.spec()), tensor.is_weak());
+    tensor = Access::with_weakness(or_zeros(level_->tangent_of(tensor), tensor.spec()), tensor.is_weak());
   });
   faults_.check({result, tangent});
 }

@@ -152,8 +152,4 @@ Tensors placed(const Tensors& picked, const Mask& mask) {
   return all;
 }
 
-Tensor or_zeros(const Tensor& change, const Spec& spec) {
-  return change.defined() ? change : repeated(0, spec);
-}
-
 }  // namespace wengert

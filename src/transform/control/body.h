@@ -2,6 +2,7 @@
 
 // Tracing a body into a graph, and replaying a graph. Every rule for control flow is made of these two.
 
+#include "base/lists.h"
 #include "tensor/replay.h"
 #include "tensor/trace.h"
 
@@ -57,23 +58,7 @@ class BodyTrace {
   std::size_t next_node_ = 0;
 };
 
-/// `list[first, last)`, or to its end.
-template <class List>
-std::vector<typename List::value_type> part_of(const List& list, std::size_t first,
-                                               std::optional<std::size_t> last = {}) {
-  return {list.begin() + first, list.begin() + last.value_or(list.size())};
-}
-
-template <class T>
-std::vector<T> joined(std::vector<T> front, const std::vector<T>& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 /// Undoes `pick`: `picked` where `mask` is marked, and tensors that hold nothing elsewhere.
 Tensors placed(const Tensors& picked, const Mask& mask);
-
-/// `change`, or zeros of `spec` if it holds nothing.
-Tensor or_zeros(const Tensor& change, const Spec& spec);
 
 }  // namespace wengert

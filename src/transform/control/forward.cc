@@ -1,5 +1,6 @@
 // Each value that has a tangent is followed by it, which keeps the carried, sliced and fixed ones together.
 
+#include "tensor/operands.h"
 #include "transform/control/body.h"
 #include "transform/control/rules.h"
 #include "transform/forward_level.h"

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "tensor/operands.h"
 #include "transform/control/recorded.h"
 #include "transform/control/rules.h"
 #include "transform/control/saved_scan.h"

@@ -76,11 +76,7 @@ Tensors cotangents_of(const prim::Svd& /*op*/, const Backward& back) {
   if (!back.cotangents[0].defined() && !back.cotangents[2].defined())
     return {matmul(u, matmul(of_change, adjoint(v)))};
 
-  const auto cotangent = [&](int result) {
-    return back.cotangents[result].defined() ? back.cotangents[result]
-                                             : repeated(0, back.results[result].spec());
-  };
-  const Tensor of_u = cotangent(0), of_v = cotangent(2);
+  const Tensor of_u = or_zeros(back.cotangents[0], u.spec()), of_v = or_zeros(back.cotangents[2], v.spec());
   const Tensor turn_u = skew_part(matmul(adjoint(u), of_u)), turn_v = skew_part(matmul(adjoint(v), of_v));
   accumulate(of_change, over_gaps(turn_u + turn_v, s) + over_sums(turn_u - turn_v, s));
   Tensor on_v = matmul(u, of_change);

@@ -9,10 +9,8 @@ namespace {
 
 Tensors updated_tangents(const Op& op, const Duals& in) {
   Tensors operands = in.values;
-  for (const int position : {0, 1}) {
-    const Tensor& tangent = in.tangents[position];
-    operands[position] = tangent.defined() ? tangent : repeated(0, operands[position].spec());
-  }
+  for (const int position : {0, 1})
+    operands[position] = or_zeros(in.tangents[position], in.values[position].spec());
   return apply_all(op, operands);
 }
 
