@@ -40,6 +40,29 @@ std::int64_t enlarged(std::int64_t Size2d::*side, const Window& window, Size2d o
 
 }  // namespace
 
+Tensor conv2d(const Tensor& images, const Tensor& weight, const ConvOptions& options, Caller caller) {
+  CallScope scope("conv2d", caller);
+  if (weight.rank() != 4)
+    fail(ErrorKind::shape, "the weight must be [out, in / groups, height, width], not {}.", weight.spec());
+  const Shape& filters = weight.shape();
+  const Window window =
+      fit_window(images, {{filters[2], filters[3]}, options.stride, options.padding, options.dilation});
+  require_same_type(images, weight);
+  const std::int64_t groups = options.groups, channels = images.shape()[1];
+  if (groups < 1 || filters[0] % groups != 0 || channels % groups != 0) {
+    fail(ErrorKind::shape, "{} groups do not divide {} input and {} output channels.", groups, channels,
+         filters[0]);
+  }
+  if (channels / groups != filters[1]) {
+    fail(ErrorKind::shape,
+         "cannot convolve {} with {}.\n  The images have {} channels{}, but the weight takes {}.",
+         images.spec(), weight.spec(), channels / groups, groups > 1 ? " in each group" : "", filters[1]);
+  }
+  return cast(
+      apply_one(prim::Conv{prim::Conv::Role::output, window, groups}, {widened(images), widened(weight)}),
+      images.dtype());
+}
+
 Tensor conv1d(const Tensor& signals, const Tensor& weight, const Conv1dOptions& options, Caller caller) {
   CallScope scope("conv1d", caller);
   const ConvOptions planar{{1, options.stride}, {0, options.padding}, {1, options.dilation}, options.groups};

@@ -1,8 +1,13 @@
 #pragma once
 
+// The geometry that convolution and pooling share.
+
 #include "tensor/operands.h"
 
 namespace wengert {
+
+/// Throws Error unless both sides of `setting`, which the message calls `role`, are from `least` to 2^30.
+void check_window_setting(Size2d setting, std::int64_t least, const char* role);
 
 /// `window` with its image filled in from `images`. Throws Error unless those are floating-point and of rank
 /// 4, and its settings make sense.

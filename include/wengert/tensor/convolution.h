@@ -1,10 +1,22 @@
 #pragma once
 
-// The relatives of `conv2d`: along one axis, and transposed.
-
-#include "wengert/tensor/products.h"
+#include "wengert/tensor/tensor.h"
 
 namespace wengert {
+
+struct ConvOptions {
+  Size2d stride = 1;
+  Size2d padding = 0;  ///< Zeros on both sides.
+  Size2d dilation = 1;
+  std::int64_t groups = 1;
+};
+
+/// Cross-correlates images [batch, in, height, width] with a weight [out, in / groups, height, width], as
+/// PyTorch does.
+///
+/// Throws Error if the types differ or are not floating-point, or if the window exceeds the padded image.
+Tensor conv2d(const Tensor& images, const Tensor& weight, const ConvOptions& options = {},
+              Caller caller = {});
 
 struct Conv1dOptions {
   std::int64_t stride = 1;
