@@ -14,7 +14,6 @@ REWRITES = {
     r"(const )?detail::Located&?": "const Tensor&",
     r"detail::MutableTree": "Tree",
     r"detail::Matrix matrix": "auto matrix",
-    r"detail::NameFilter": "FunctionRef<bool(const std::string&)>",
     r"(\w+::)?detail::(NumberRange|Operand)(?= )": "class",
     r"(\w+::)?detail::Real<T>": "PlainReal<T>",
     r"(?<=constexpr )detail::\w+": "PointwiseFunction",

@@ -107,14 +107,12 @@ class Fitter {
 
   /// A square matrix fits either way round, so a misspelt pattern would load wrong numbers in silence.
   void check_transposes() {
-    for (const std::string& pattern : options_.transpose.patterns()) {
-      const auto matches = [&](const auto& offer) {
-        return offer.second.is_transposed &&
-               nn::Selection(pattern).contains(offer.first, offer.second.entry->shape);
-      };
-      if (std::ranges::none_of(offers_, matches))
-        add_fault("\"{}\" is to be transposed, but matches no matrix in the file.", pattern);
+    std::vector<std::string> matrices;
+    for (const auto& [name, source] : offers_) {
+      if (source.is_transposed) matrices.push_back(name);
     }
+    for (const std::string& pattern : options_.transpose.unmatched(matrices))
+      add_fault("\"{}\" is to be transposed, but matches no matrix in the file.", pattern);
   }
 
   const LoadOptions& options_;

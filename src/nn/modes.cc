@@ -7,26 +7,6 @@ namespace wengert::nn::detail {
 using wengert::detail::TreeRef;
 using wengert::detail::Walker;
 
-namespace {
-
-/// Returns whether any tensor was chosen.
-bool mark(TreeRef model, bool frozen, NameFilter chosen) {
-  struct Marker final : Walker {
-    Marker(bool frozen, NameFilter chosen) : frozen(frozen), chosen(chosen) {}
-    void on_tensor(Tensor& tensor) override {
-      if (!chosen(path())) return;
-      has_chosen = true;
-      if (!in_state()) set_frozen(tensor, frozen);
-    }
-    bool frozen, has_chosen = false;
-    NameFilter chosen;
-  } marker(frozen, chosen);
-  model.walk(marker);
-  return marker.has_chosen;
-}
-
-}  // namespace
-
 void set_mode(TreeRef model, Mode mode) {
   struct Setter final : Walker {
     explicit Setter(Mode wanted) : wanted(wanted) {}
@@ -38,12 +18,23 @@ void set_mode(TreeRef model, Mode mode) {
 }
 
 void set_frozen(TreeRef model, bool frozen) {
-  mark(model, frozen, [](const std::string& /*name*/) { return true; });
+  mark_frozen(model, [&](const Tensor& /*tensor*/, const Leaf& leaf) { return frozen && !leaf.is_state(); });
 }
 
-void set_frozen(TreeRef model, bool frozen, NameFilter chosen) {
-  if (!mark(model, frozen, chosen))
-    fail(ErrorKind::value, "no tensor's name was chosen.\n  wg::nn::summary(model) lists the names.");
+void set_frozen(TreeRef model, bool frozen, const Selection& chosen) {
+  std::vector<std::string> names;
+  std::vector<bool> marks;
+  for_each_leaf(model, [&](const Tensor& tensor, const Leaf& leaf) {
+    const bool is_chosen = chosen.contains(leaf.name(), tensor.shape());
+    if (is_chosen) names.push_back(leaf.name());
+    marks.push_back(is_chosen ? frozen && !leaf.is_state() : tensor.is_frozen());
+  });
+  constexpr const char* hint = "wg::nn::summary(model) lists the names.";
+  if (const auto patterns = chosen.unmatched(names); !patterns.empty())
+    fail(ErrorKind::value, "no tensor's name matches \"{}\".\n  {}", patterns[0], hint);
+  if (names.empty()) fail(ErrorKind::value, "no tensor's name was chosen.\n  {}", hint);
+  auto mark = marks.begin();
+  mark_frozen(model, [&](const Tensor& /*tensor*/, const Leaf& /*leaf*/) -> bool { return *mark++; });
 }
 
 }  // namespace wengert::nn::detail

@@ -9,11 +9,7 @@
 namespace wengert::optim {
 namespace {
 
-void for_each_trained(wengert::detail::TreeRef gradients, FunctionRef<void(Tensor&)> visit) {
-  wengert::detail::for_each_leaf(gradients, [&](Tensor& tensor, const Leaf& leaf) {
-    if (tree::is_trained(tensor, leaf)) visit(tensor);
-  });
-}
+using wengert::detail::for_each_trained;
 
 Tensor widened(const Tensor& gradient) { return cast(gradient, working_type(gradient)); }
 

@@ -13,7 +13,7 @@
 namespace wengert::optim {
 namespace {
 
-using wengert::detail::for_each_leaf;
+using wengert::detail::for_each_trained;
 using wengert::detail::TreeRef;
 using Objective = FunctionRef<std::pair<Tensor, Tensor>(const Tensor&)>;
 
@@ -143,8 +143,7 @@ std::string_view describe(LbfgsStop stop) {
 
 Tensor detail::to_real_vector(TreeRef tree) {
   std::vector<Tensor> parts;
-  for_each_leaf(tree, [&](const Tensor& tensor, const Leaf& leaf) {
-    if (!tree::is_trained(tensor, leaf)) return;
+  for_each_trained(tree, [&](const Tensor& tensor) {
     parts.push_back(real(tensor));
     if (is_complex(tensor.dtype())) parts.push_back(imag(tensor));
   });
@@ -153,8 +152,7 @@ Tensor detail::to_real_vector(TreeRef tree) {
 
 void detail::from_real_vector(TreeRef tree, const Tensor& vector) {
   std::int64_t end = 0;
-  for_each_leaf(tree, [&](Tensor& tensor, const Leaf& leaf) {
-    if (!tree::is_trained(tensor, leaf)) return;
+  for_each_trained(tree, [&](Tensor& tensor) {
     const auto next_part = [&] {
       end += tensor.size();
       return reshape(vector[slice(end - tensor.size(), end)], tensor.shape());

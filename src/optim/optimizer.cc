@@ -10,17 +10,12 @@
 namespace wengert::optim::detail {
 namespace {
 
-/// A misspelt pattern would otherwise change the training and say nothing.
 void check_patterns(const nn::Selection& selection, const NamedTensors& parameters) {
-  for (const std::string& pattern : selection.patterns()) {
-    const auto matches = [&](const auto& entry) {
-      return nn::Selection(pattern).contains(entry.first, entry.second.shape());
-    };
-    if (!parameters.empty() && std::ranges::none_of(parameters, matches)) {
-      fail(ErrorKind::value, R"(no trained parameter matches "{}". Their names are like "{}".)", pattern,
-           parameters.begin()->first);
-    }
-  }
+  std::vector<std::string> names;
+  for (const auto& [name, parameter] : parameters) names.push_back(name);
+  if (const auto patterns = selection.unmatched(names); !patterns.empty() && !names.empty())
+    fail(ErrorKind::value, R"(no trained parameter matches "{}". Their names are like "{}".)", patterns[0],
+         names[0]);
 }
 
 }  // namespace

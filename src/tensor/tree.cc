@@ -45,6 +45,25 @@ void for_each_leaf(TreeRef tree, FunctionRef<void(Tensor&, const Leaf&)> visit) 
   tree.walk(visitor);
 }
 
+void for_each_trained(TreeRef tree, FunctionRef<void(Tensor&)> visit) {
+  for_each_leaf(tree, [&](Tensor& tensor, const Leaf& leaf) {
+    if (tree::is_trained(tensor, leaf)) visit(tensor);
+  });
+}
+
+void mark_frozen(TreeRef tree, FunctionRef<bool(const Tensor&, const Leaf&)> is_frozen) {
+  struct Marker final : Walker {
+    explicit Marker(FunctionRef<bool(const Tensor&, const Leaf&)> is_frozen) : is_frozen(is_frozen) {}
+    void on_tensor(Tensor& tensor) override { set_frozen(tensor, is_frozen(tensor, Leaf(*this))); }
+    FunctionRef<bool(const Tensor&, const Leaf&)> is_frozen;
+  } marker(is_frozen);
+  tree.walk(marker);
+}
+
+void unfreeze(TreeRef tree) {
+  mark_frozen(tree, [](const Tensor& /*tensor*/, const Leaf& /*leaf*/) { return false; });
+}
+
 std::vector<Tensor> leaves(TreeRef tree) {
   struct Collector final : Walker {
     void on_tensor(Tensor& tensor) override { set_frozen(tensors.emplace_back(tensor), false); }

@@ -42,22 +42,17 @@ Tensor dot(TreeRef a, TreeRef b) {
 
 Tensor flatten(TreeRef tree) {
   Tensors pieces;
-  for_each_leaf(tree, [&](Tensor& tensor, const Leaf& leaf) {
-    if (tree::is_trained(tensor, leaf)) pieces.push_back(reshape(tensor, {tensor.size()}));
-  });
+  for_each_trained(tree, [&](const Tensor& tensor) { pieces.push_back(reshape(tensor, {tensor.size()})); });
   return pieces.empty() ? zeros({0}) : pieces.size() == 1 ? pieces[0] : concat(pieces);
 }
 
 void unflatten(TreeRef tree, const Tensor& vector) {
   std::int64_t count = 0;
-  for_each_leaf(tree, [&](Tensor& tensor, const Leaf& leaf) {
-    count += tree::is_trained(tensor, leaf) ? tensor.size() : 0;
-  });
+  for_each_trained(tree, [&](const Tensor& tensor) { count += tensor.size(); });
   if (vector.shape() != Shape{count})
     fail(ErrorKind::shape, "the tree has {} trained elements, but the vector is {}.", count, vector.spec());
   std::int64_t start = 0;
-  for_each_leaf(tree, [&](Tensor& tensor, const Leaf& leaf) {
-    if (!tree::is_trained(tensor, leaf)) return;
+  for_each_trained(tree, [&](Tensor& tensor) {
     const Tensor piece = reshape(vector[slice(start, start + tensor.size())], tensor.shape());
     start += tensor.size();
     tensor = Access::with_weakness(cast(piece, tensor.dtype()), tensor.is_weak());

@@ -179,6 +179,17 @@ TEST(Dropout, ZeroesItsShareAndKeepsTheMean) {
   WG_EXPECT_ERROR(nn::Dropout(1.5, rng), value, "p is 1.5, but must be from 0 to 1");
 }
 
+TEST(Frozen, IsChosenByPatternOrByTest) {
+  Rng rng(0);
+  nn::Sequential net{nn::Linear(2, 3, rng), nn::Linear(3, 4, rng), nn::Linear(4, 1, rng)};
+  const auto trained = [&] { return names_in(nn::named_parameters(net)); };
+  nn::freeze(net, {"0", "[12].bias"});
+  EXPECT_THAT(trained(), ElementsAre("1.weight", "2.weight"));
+  nn::unfreeze(net, [](const std::string& /*name*/, const Shape& shape) { return shape == Shape{3}; });
+  WG_EXPECT_ERROR(nn::freeze(net, {"1", "head"}), value, "no tensor's name matches \"head\"");
+  EXPECT_THAT(trained(), ElementsAre("0.bias", "1.weight", "2.weight"));
+}
+
 TEST(Frozen, StaysWithACopyOrAChangeButNotWithAResult) {
   Tensor weight = ones({2, 2});
   nn::freeze(weight);

@@ -4,16 +4,15 @@
 //
 // Both are plain values of the tree, so a compiled function keeps one plan for each setting that it meets.
 
+#include "wengert/nn/selection.h"
 #include "wengert/tensor/tree.h"
 
 namespace wengert::nn {
 namespace detail {
 
-using NameFilter = FunctionRef<bool(const std::string&)>;
-
 void set_mode(wengert::detail::TreeRef model, Mode mode);
 void set_frozen(wengert::detail::TreeRef model, bool frozen);
-void set_frozen(wengert::detail::TreeRef model, bool frozen, NameFilter chosen);
+void set_frozen(wengert::detail::TreeRef model, bool frozen, const Selection& chosen);
 
 template <class T>
 concept MutableTree = Tree<T> && !std::is_const_v<T>;
@@ -51,17 +50,17 @@ void unfreeze(Model& model) {
   detail::set_frozen(model, false);
 }
 
-/// Only the tensors whose names are `chosen`. Throws Error if none is.
+/// Only the tensors that are `chosen`. Throws Error if none is, or if a pattern matches none.
 ///
-///     nn::freeze(net, [](const std::string& name) { return name.starts_with("conv."); });
+///     nn::freeze(net, {"conv", "*.bias"});
 template <detail::MutableTree Model>
-void freeze(Model& model, detail::NameFilter chosen, Caller caller = {}) {
+void freeze(Model& model, const Selection& chosen, Caller caller = {}) {
   CallScope scope("freeze", caller);
   detail::set_frozen(model, true, chosen);
 }
 
 template <detail::MutableTree Model>
-void unfreeze(Model& model, detail::NameFilter chosen, Caller caller = {}) {
+void unfreeze(Model& model, const Selection& chosen, Caller caller = {}) {
   CallScope scope("unfreeze", caller);
   detail::set_frozen(model, false, chosen);
 }

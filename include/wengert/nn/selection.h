@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@ namespace wengert::nn {
 ///
 ///     nn::Selection head = "head";                   // head.weight, head.bias
 ///     nn::Selection norms = {"*.norm", "blocks.[01]"};
+///     nn::Selection early = [](const std::string& name) { return name < "layer3"; };
 ///     nn::Selection vectors = [](const std::string& name, const Shape& shape) { return shape.size() < 2; };
 ///
 /// A pattern is a shell's, in which `*` also matches dots. Naming a layer selects all that is in it.
@@ -27,9 +29,12 @@ class Selection {
   requires std::is_invocable_r_v<bool, F, const std::string&, const Shape&> Selection(F test)
       : test_(std::move(test)) {}
 
+  template <std::predicate<const std::string&> F>
+  Selection(F test) : test_([test](const std::string& name, const Shape& /*shape*/) { return test(name); }) {}
+
   bool contains(const std::string& name, const Shape& shape) const;
-  /// Empty for a test.
-  const std::vector<std::string>& patterns() const { return patterns_; }
+  /// The patterns that select none of `names`. Such a one is misspelt, and would have no effect in silence.
+  std::vector<std::string> unmatched(const std::vector<std::string>& names) const;
 
  private:
   std::vector<std::string> patterns_;

@@ -23,6 +23,11 @@ class Leaf {
 namespace detail {
 
 void for_each_leaf(TreeRef tree, FunctionRef<void(Tensor&, const Leaf&)> visit);
+/// Visits only those of which `tree::is_trained` holds.
+void for_each_trained(TreeRef tree, FunctionRef<void(Tensor&)> visit);
+/// Freezes the tensors of which `is_frozen` holds, and unfreezes the others.
+void mark_frozen(TreeRef tree, FunctionRef<bool(const Tensor&, const Leaf&)> is_frozen);
+void unfreeze(TreeRef tree);
 std::vector<Tensor> leaves(TreeRef tree);
 void set_leaves(TreeRef tree, std::span<const Tensor> tensors);
 /// Throws Error unless the two trees have tensors of the same names.

@@ -49,9 +49,7 @@ T subtract(T a, const T& b, Caller caller = {}) {
 template <Tree T>
 T scale(T a, const Tensor& factor, Caller caller = {}) {
   CallScope scope("tree::scale", caller);
-  for_each(a, [&](Tensor& tensor, const Leaf& leaf) {
-    if (is_trained(tensor, leaf)) tensor *= factor;
-  });
+  detail::for_each_trained(a, [&](Tensor& tensor) { tensor *= factor; });
   return a;
 }
 
