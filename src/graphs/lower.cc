@@ -13,8 +13,6 @@ namespace {
 
 constexpr std::size_t most_cached = 64;  // As many as a compiled function has plans.
 
-Tensor strong(const Tensor& x) { return Access::with_weakness(x, false); }
-
 template <class Action>
 auto naming_node(const Call& call, Action action) {
   try {
@@ -32,7 +30,7 @@ Tensors apply(Call& call) {
     Tensors results = call.node.definition->apply(call);
     call.finish();
     if (results.empty()) fail(ErrorKind::value, "the operation gives no result.");
-    for (Tensor& result : results) result = strong(result);
+    for (Tensor& result : results) result = as_result(result);
     return results;
   });
 }

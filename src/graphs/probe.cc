@@ -140,7 +140,7 @@ void add_operation(Key& key, const Op& op, const RuleGraphs& rules) {
 Tensor named(const std::string& name, const Tensor& x, Caller caller) {
   const CallScope scope("named", caller);
   auto* const witness = dynamic_cast<Witness*>(watcher);
-  return witness != nullptr ? witness->name(name, x) : x;
+  return Access::unfrozen(witness != nullptr ? witness->name(name, x) : x);
 }
 
 // Inside a trace, the result of an operation cannot be read back as an integer.

@@ -69,7 +69,7 @@ bool is_contiguous(const Tensor& x, Caller caller) {
 
 Tensor contiguous(const Tensor& x, Caller caller) {
   CallScope scope("contiguous", caller);
-  return own_memory(x).is_row_major ? x : row_major_copy(x);
+  return own_memory(x).is_row_major ? cast(x, x.dtype()) : row_major_copy(x);
 }
 
 const void* detail::contiguous_data(const Tensor& x, DType dtype) {

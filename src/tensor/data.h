@@ -59,7 +59,7 @@ struct detail::TensorAccess {
     return tensor;
   }
 
-  /// What an operation with nothing to do returns. Like any other result, it is not frozen.
+  /// Like any other result, that of an operation with nothing to do is not frozen.
   static Tensor unfrozen(Tensor tensor) {
     tensor.frozen_ = false;
     return tensor;
@@ -75,6 +75,9 @@ struct detail::TensorAccess {
 };
 
 using Access = detail::TensorAccess;
+
+/// `x` as the result of an operation that has nothing to do, and that would not leave a plain number weak.
+inline Tensor as_result(const Tensor& x) { return Access::unfrozen(Access::with_weakness(x, false)); }
 
 inline Level* level_of(const Tensor& tensor) { return Access::data(tensor).level.get(); }
 

@@ -127,7 +127,7 @@ Tensor dynamic_update_slice(Tensor x, const Tensor& values, const Tensor& start,
   const Span span(x, start, values.size(axis), axis);
   const Tensor patch = patch_for(x, values, span.shape);
   if (span.fixed) return overwrite({{*span.fixed}}, x, patch);
-  return patch.size() == 0 ? x : apply_one(prim::Scatter{span.axis}, {x, patch, span.positions});
+  return patch.size() == 0 ? as_result(x) : apply_one(prim::Scatter{span.axis}, {x, patch, span.positions});
 }
 
 Tensor take(const Tensor& x, const Tensor& indices, int axis, Caller caller) {

@@ -74,7 +74,7 @@ std::optional<Number> known_number(const Tensor& x) {
 }
 
 Tensor convert(const Tensor& x, DType dtype, Device device) {
-  Tensor result = Access::unfrozen(Access::with_weakness(x, false));
+  Tensor result = as_result(x);
   if (x.dtype() != dtype) {
     const std::optional<Number> number = known_number(x);
     if (number && x.is_weak() && is_integer(dtype)) check_fits(*number, dtype);

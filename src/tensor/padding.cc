@@ -32,7 +32,7 @@ Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, const PadOption
   CallScope scope("pad", caller);
   if (std::ssize(widths) > x.rank())
     fail(ErrorKind::shape, "{} pairs of widths are too many for {}.", widths.size(), x.spec());
-  Tensor result = x;
+  Tensor result = as_result(x);
   int axis = x.rank() - static_cast<int>(widths.size());
   for (const PadWidth& width : widths) {
     if (width.before != 0 || width.after != 0) {

@@ -6,11 +6,6 @@
 #include "tensor/reduction.h"
 
 namespace wengert {
-namespace {
-
-Tensor strong(const Tensor& x) { return Access::unfrozen(Access::with_weakness(x, false)); }
-
-}  // namespace
 
 Tensor reshape(const Tensor& x, const Shape& shape, Caller caller) {
   CallScope scope("reshape", caller);
@@ -27,7 +22,7 @@ Tensor reshape(const Tensor& x, const Shape& shape, Caller caller) {
     }
     *unknown = x.size() / known;
   }
-  return resolved == x.shape() ? strong(x) : apply_one(prim::Reshape{resolved}, std::span(&x, 1));
+  return resolved == x.shape() ? as_result(x) : apply_one(prim::Reshape{resolved}, std::span(&x, 1));
 }
 
 Tensor flatten(const Tensor& x, int first, int last, Caller caller) {
@@ -70,13 +65,13 @@ Tensor transpose(const Tensor& x, const Dims& order, Caller caller) {
   CallScope scope("transpose", caller);
   AxisOrder resolved = order;
   for (std::int64_t& axis : resolved) axis = checked_axis(axis, x);
-  return resolved == row_major_order(x.rank()) ? strong(x)
+  return resolved == row_major_order(x.rank()) ? as_result(x)
                                                : apply_one(prim::Transpose{resolved}, std::span(&x, 1));
 }
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape, Caller caller) {
   CallScope scope("broadcast_to", caller);
-  return shape == x.shape() ? strong(x) : apply_one(prim::Broadcast{shape}, std::span(&x, 1));
+  return shape == x.shape() ? as_result(x) : apply_one(prim::Broadcast{shape}, std::span(&x, 1));
 }
 
 Tensor concat(const std::vector<Tensor>& parts, int axis, Caller caller) {
@@ -127,7 +122,7 @@ std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& posi
 Tensor tile(const Tensor& x, const Dims& repeats, Caller caller) {
   CallScope scope("tile", caller);
   check_size(repeats);
-  Tensor result = strong(x);
+  Tensor result = as_result(x);
   while (result.rank() < repeats.size()) result = unsqueeze(result, 0);
   for (int index = repeats.size() - 1, axis = result.rank() - 1; index >= 0; --index, --axis) {
     if (repeats[index] == 1) continue;
@@ -140,7 +135,7 @@ Tensor tile(const Tensor& x, const Dims& repeats, Caller caller) {
 Tensor flip(const Tensor& x, const Axes& axes, Caller caller) {
   CallScope scope("flip", caller);
   const ReducedAxes chosen(x, axes, {});
-  Tensor result = strong(x);
+  Tensor result = as_result(x);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const std::int64_t length = x.shape()[axis];
     if (chosen.contains(axis) && length > 1)
@@ -153,7 +148,7 @@ Tensor roll(const Tensor& x, std::int64_t shift, std::optional<int> axis, Caller
   CallScope scope("roll", caller);
   if (!axis) return reshape(roll(flatten(x), shift, 0), x.shape());
   const std::int64_t length = x.size(*axis);
-  if (length == 0 || shift % length == 0) return strong(x);
+  if (length == 0 || shift % length == 0) return as_result(x);
   const Tensors parts = split(x, {-(shift % length)}, *axis);
   return concat({parts[1], parts[0]}, *axis);
 }

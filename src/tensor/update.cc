@@ -40,7 +40,7 @@ Tensor sliced(Tensor x, std::span<const prim::Slice> slices) {
 Tensor copied_out(const Tensor& x) { return apply_one(prim::Cast{x.dtype()}, std::span(&x, 1)); }
 
 Tensor overwrite(const prim::Update& update, const Tensor& x, const Tensor& patch) {
-  if (patch.size() == 0) return x;
+  if (patch.size() == 0) return as_result(x);
   const Surrender surrender(x);
   Tensor result = apply_one(update, {x, patch});
   Access::data(result).is_being_filled = true;

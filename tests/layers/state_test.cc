@@ -193,14 +193,62 @@ TEST(Frozen, IsChosenByPatternOrByTest) {
 TEST(Frozen, StaysWithACopyOrAChangeButNotWithAResult) {
   Tensor weight = ones({2, 2});
   nn::freeze(weight);
+  Rng rng(0);
+  nn::Dropout dropout(0.5, rng);
+  nn::eval(dropout);
+  const auto with_no_rows = [](const Tensor& x, const Tensor& start) {
+    return dynamic_update_slice(x, zeros({0, 2}), start);
+  };
   for (const Tensor& result :
-       {cast(weight, weight.dtype()), reshape(weight, {2, 2}), weight[slice()], weight.to(cpu), real(weight)})
+       {cast(weight, weight.dtype()), reshape(weight, {2, 2}), weight[slice()], weight.to(cpu), real(weight),
+        pad(weight, {{0, 0}}), with_no_rows(weight, 1), compile(with_no_rows)(weight, 1), contiguous(weight),
+        nn::dropout(weight, 0, rng), dropout(weight), std::as_const(dropout)(weight), tile(weight, {1}),
+        roll(weight, 2, 0), sum_to(weight, {2, 2}), einsum("ij", weight), stop_gradient(weight)})
     EXPECT_FALSE(result.is_frozen());
   Tensor copy = weight;
   copy *= 0.5;
   EXPECT_TRUE(copy.is_frozen());
   copy.set({0}, 0.0);
   EXPECT_TRUE(copy.is_frozen());
+  checkpoint([](Tensor& changed) { changed *= 2; })(copy);
+  EXPECT_TRUE(copy.is_frozen());
+}
+
+TEST(Frozen, MayStartALoopOrBeOneBranch) {
+  Tensor first = values({1, 2});
+  nn::freeze(first);
+  const auto add = [](const Tensor& total, const Tensor& x) { return std::pair{total + x, total}; };
+  const Tensor total = scan(add, first, values({10, 20})).first;
+  expect_close(total, values({31, 32}));
+  const Tensor doubled =
+      while_loop([](const Tensor& x) { return x[0] < 5; }, [](const Tensor& x) { return 2 * x; }, first);
+  expect_close(doubled, values({8, 16}));
+  const auto choose = [](const Tensor& flag, const Tensor& x) {
+    return cond(
+        flag,
+        [&] {
+          return std::pair{x, x};
+        },
+        [&] {
+          return std::pair{-x, x};
+        });
+  };
+  const auto [chosen, kept] = compile(choose)(false, first);
+  expect_close(chosen, values({-1, -2}));
+  EXPECT_FALSE(total.is_frozen() || doubled.is_frozen() || chosen.is_frozen());
+  EXPECT_TRUE(kept.is_frozen());
+}
+
+TEST(Frozen, HidesNoResultFromAJacobian) {
+  Tensor bias = values({1, 2});
+  nn::freeze(bias);
+  const auto shifted = [&](const Tensor& x) {
+    Tensor y = bias;
+    return y += 3 * x;
+  };
+  const Tensor x = values({5, 7}), slopes = values({3, 0, 0, 3}, {2, 2});
+  expect_close(jacobian(shifted)(x), slopes);
+  expect_close(jacobian([&](const Tensor& at) { return std::vector{shifted(at)}; })(x)[0], slopes);
 }
 
 }  // namespace

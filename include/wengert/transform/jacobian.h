@@ -68,7 +68,10 @@ class Derivatives : public detail::Transformed<F> {
   auto jacobian(const At& at, const X& x) const {
     using Y = std::invoke_result_t<At, Tensor>;
     std::optional<Y> y;  // Kept for its structure and shapes alone.
-    const auto flat = [&](const Tensor& vector) { return tree::flatten(y.emplace(at(vector))); };
+    const auto flat = [&](const Tensor& vector) {
+      detail::unfreeze(y.emplace(at(vector)));  // A copy of a frozen tensor may have come to depend on `x`.
+      return tree::flatten(*y);
+    };
     const Tensor values = detail::jacobian_matrix(flat, tree::flatten(x), mode_, caller_);
     if constexpr (std::is_same_v<Y, Tensor>) {
       return dealt_out(x, values, 1, y->shape());

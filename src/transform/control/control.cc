@@ -50,10 +50,25 @@ ErrorKind mismatch_between(const Spec& a, const Spec& b) {
   return a.shape != b.shape ? ErrorKind::shape : a.dtype != b.dtype ? ErrorKind::type : ErrorKind::device;
 }
 
+// A frozen tensor, such as a first hidden state, may give way to one that is computed.
 void check_same_plain_part(TreeRef a, TreeRef b, const char* complaint) {
-  if (plain_part(a) == plain_part(b)) return;
+  const auto but_for_freezing = [](TreeRef tree) {
+    const AnyTree copy = tree.copy();
+    unfreeze(copy);
+    return plain_part(copy);
+  };
+  if (but_for_freezing(a) == but_for_freezing(b)) return;
   fail(ErrorKind::trace,
        "{} in structure or in a plain value.\n  Keep what varies in a Tensor of fixed shape.", complaint);
+}
+
+void keep_frozen_in_both(TreeRef result, TreeRef other) {
+  Mask marks;
+  for_each_leaf(other,
+                [&](const Tensor& tensor, const Leaf& /*leaf*/) { marks.push_back(tensor.is_frozen()); });
+  auto mark = marks.begin();
+  mark_frozen(result,
+              [&](const Tensor& tensor, const Leaf& /*leaf*/) { return *mark++ && tensor.is_frozen(); });
 }
 
 Tensors next_carry(TreeRef carry, TreeRef next) {
@@ -133,13 +148,15 @@ void while_loop(TreeRef carry, FunctionRef<Tensor()> test, FunctionRef<TreeRef()
   const Tensor first_flag = as_flag(call_user(test));
   const Tensors operands = joined({first_flag}, leaves(carry));
   const prim::Control op{Form::while_loop, static_cast<int>(operands.size())};
+  std::optional<TreeRef> returned;
   const Tensors results = run_loop(op, carry, operands, [&](const Tensors& inputs) {
     set_leaves(carry, part_of(inputs, 1));
-    const Tensors next = next_carry(carry, call_user(step));
+    const Tensors next = next_carry(carry, returned.emplace(call_user(step)));
     set_leaves(carry, next);
     return joined({as_flag(call_user(test)).to(inputs[0].device())}, next);
   });
   set_leaves(carry, part_of(results, 1));
+  keep_frozen_in_both(carry, *returned);
 }
 
 bool cond(const Tensor& flag, FunctionRef<TreeRef(bool)> run_branch, Caller caller) {
@@ -172,6 +189,7 @@ bool cond(const Tensor& flag, FunctionRef<TreeRef(bool)> run_branch, Caller call
   for (std::size_t index = 0; index < results.size(); ++index)
     results[index] = Access::with_weakness(results[index], trace.outputs[1][index].is_weak());
   set_leaves(if_true, results);
+  keep_frozen_in_both(if_true, if_false);
   return true;
 }
 
@@ -199,7 +217,7 @@ void checkpoint(std::initializer_list<std::optional<TreeRef>> arguments, Functio
     trace.add_body(outputs);
     const Tensors results = trace.apply();
     for (std::size_t index = 0; index < results.size(); ++index)
-      *homes[index] = Access::with_weakness(results[index], outputs[index].is_weak());
+      Access::replace(*homes[index], Access::with_weakness(results[index], outputs[index].is_weak()));
   } catch (...) {
     auto next = before.begin();
     for_each_argument_leaf([&](Tensor& tensor, const Leaf& /*leaf*/) {
