@@ -15,6 +15,15 @@ TEST(Sequential, AppliesLayersInOrderAndNamesThemByPosition) {
   WG_EXPECT_ERROR(net(zeros({5, 4})), shape, "chains_test.cc:" + std::to_string(__LINE__) + ": Linear");
 }
 
+TEST(Sequential, TakesTransformedLayers) {
+  Rng rng = seeded(0);
+  const nn::Linear dense(3, 4, rng);
+  constexpr auto centred = [](const Tensor& row) { return row - mean(row); };
+  const nn::Sequential net{compile(dense), vmap(centred), checkpoint([](const Tensor& x) { return 2 * x; })};
+  const Tensor x = rng.normal({5, 3}), y = dense(x);
+  expect_close(net(x), 2 * (y - mean(y, 1, keep_dims)), 1e-6);
+}
+
 TEST(Chain, IsTheSequenceOfItsLayers) {
   using Head =
       typed::Chain<typed::Sample<24>, typed::LayerNorm<24>, typed::Dropout<25>, typed::Linear<24, 10>>;

@@ -21,11 +21,12 @@ struct Sequential {
   std::tuple<Layers...> layers;
 
  private:
-  // An error names the layer that raised it, and the line that called the whole sequence.
+  // An error names the layer that raised it, and the line that called the whole sequence. The braces keep the
+  // line from a callable that takes any arguments, such as a transform's result.
   template <class Layer>
   static Tensor call(Layer& layer, const Tensor& x, Caller caller) {
-    if constexpr (std::is_invocable_v<Layer&, const Tensor&, Caller>) {
-      return layer(x, caller);
+    if constexpr (requires { layer(x, {caller}); }) {
+      return layer(x, {caller});
     } else {
       return layer(x);
     }
