@@ -65,7 +65,7 @@ class Call {
 
   /// Throws Error if something was not taken.
   void finish() const;
-  /// `the node "sum" on (f32[8, 2]), where batch = 8`
+  /// `the node "sum" on f32[8, 2], where batch = 8`
   std::string description() const;
 
   const Node& node;

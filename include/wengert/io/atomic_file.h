@@ -45,8 +45,8 @@ class AtomicFile {
   std::string path_, destination_;
   std::string temporary_;  // Empty while the file has no name.
   int descriptor_ = -1;
-  std::int64_t size_ = 0,
-               size_on_its_way_ = 0;  // All that is written, and what the disk has been asked to take.
+  std::int64_t size_ = 0;
+  std::int64_t size_on_its_way_ = 0;  // What the disk has been asked to take.
   Caller caller_;
 };
 
