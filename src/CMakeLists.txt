@@ -20,8 +20,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
   target_compile_options(wengert PRIVATE $<$<CONFIG:>:-O2>)
 endif()
 wengert_add_cuda(wengert)
-include(${PROJECT_SOURCE_DIR}/cmake/OperationFiles.cmake)
-wengert_list_operation_files(${CMAKE_CURRENT_SOURCE_DIR})
+# Marks the library's own calls: see Caller.
+target_compile_definitions(wengert PRIVATE WG_IS_LIBRARY=true)
 # Optimising Eigen's instrumented code takes minutes, and the tests' matrices are small.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set_source_files_properties(cpu/linalg/svd.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -20,7 +20,8 @@ std::int64_t count_samples(const std::vector<Tensor>& data) {
   }
   if (data[0].size(0) == 0)
     fail(ErrorKind::value, "the data set is empty: {} has no samples.", data[0].spec());
-  return data[0].size(0);
+  // The user can read the count, so for `Graph::trace` it is the user who reads the length.
+  return data[0].size(0, CallScope::current().caller);
 }
 
 /// Fisher and Yates's shuffle. Not std::shuffle, whose order differs between standard libraries.

@@ -16,19 +16,10 @@ namespace {
 // A rule may call a function that has rules. Past this many, it is taken to call its own.
 constexpr int deepest_rule = 3;
 
-// The library's operations read lengths too, but in ways that a few probes reveal. A folder does not tell
-// them from a user's code: a compiler cache or a prefix map can give two projects the same "src/nn/".
-bool is_in_library(std::string_view file) {
-  constexpr std::string_view own = __FILE__, root = own.substr(0, own.rfind("graphs"));
-  if (!file.starts_with(root)) return false;
-  file.remove_prefix(root.size());
-  if (file == "transform/checks.cc") return false;  // `shapes` hands what it reads to the user.
-  // A user's layer may even have the same file name. Ours read only inside an operation that they open.
-  const char* const operation = CallScope::current().operation;
-  if (file.starts_with("nn/") && (operation == nullptr || std::string_view(operation) == "size"))
-    return false;
-  static constexpr std::string_view files[] = {WENGERT_OPERATION_FILES};
-  return std::ranges::find(files, file) != std::end(files);
+// The library's operations read lengths too, but in ways that a few probes reveal. A function in a header is
+// compiled on both sides and the linker keeps either copy, so it always counts as the user's.
+bool is_in_operation(Caller reader) {
+  return reader.is_library() && !std::string_view(reader.file()).ends_with(".h");
 }
 
 /// Follows the function on this thread for as long as it lives.
@@ -47,7 +38,7 @@ class Witness final : public Watcher {
   Witness& operator=(const Witness&) = delete;
 
   void on_reading(std::span<const std::int64_t> lengths, Caller reader) override {
-    if (is_in_library(reader.file())) return;
+    if (is_in_operation(reader)) return;
     for (const std::int64_t length : lengths) probe_.readings.push_back({length, reader});
   }
 

@@ -44,7 +44,8 @@ std::vector<Spec> trace_shapes(FunctionRef<AnyTree(FunctionRef<Tensor(const Spec
     return trace->input(spec, false);
   });
   std::vector<Spec> specs;
-  for (const Tensor& tensor : leaves(result)) specs.push_back(tensor.spec());
+  const Caller for_user({}, __FILE__, __LINE__, false);  // Who gets the lengths, as `Graph::trace` must know.
+  for (const Tensor& tensor : leaves(result)) specs.push_back(tensor.spec(for_user));
   return specs;
 }
 

@@ -87,23 +87,23 @@ TEST(Axes, ReadingTheLengthIsAnError) {
   WG_EXPECT_ERROR(
       over_rows([](const Tensor& x) { return x / shapes([](const Tensor& y) { return y; }, x)[0].shape[0]; }),
       trace, "reads the length");
+  WG_EXPECT_ERROR(over_rows([](const Tensor& x) { return data::batches(x, 1).size() == 77 ? -x : x; }), trace,
+                  "reads the length");
   expect_right([](const Tensor& x) { return x / x.size(1) + x[0].size(); });
   WG_EXPECT_ERROR(over_rows([](const Tensor& x) { return x * axis_length(x, 0).item<double>(); }), trace,
                   "not known");
 }
 
 // A compiler cache or a prefix map can put a user's files where the library's were compiled.
-TEST(Axes, AUsersFileInTheLibrarysFolderMayNotReadTheLength) {
-  const std::string own = __FILE__, folder = own.substr(0, own.rfind("tests")) + "src/nn/";
-  const std::string other = folder + "my_layer.cc", namesake = folder + "attention.cc";
-  const Function readers[] = {
-      [&](const Tensor& x) { return x.size(0, Caller({}, namesake.c_str(), 1)) == 77 ? -x : x; },
-      [&](const Tensor& x) { return x.shape(Caller({}, namesake.c_str(), 1))[0] == 77 ? -x : x; },
-      [&](const Tensor& x) {
-        const CallScope scope("my_layer", {});
-        return x.size(0, Caller({}, other.c_str(), 1)) == 77 ? -x : x;
-      }};
-  for (const Function& reader : readers) WG_EXPECT_ERROR(over_rows(reader), trace, "reads the length");
+TEST(Axes, AUsersFileWithTheNameOfAnOperationsMayNotReadTheLength) {
+  const std::string own = __FILE__, folder = own.substr(0, own.rfind("tests")) + "src/";
+  for (const std::string& namesake : {folder + "nn/attention.cc", folder + "tensor/reduce.cc"}) {
+    const auto reader = [&](const Tensor& x) {
+      const CallScope scope("my_layer", {});
+      return x.size(0, Caller({}, namesake.c_str(), 1)) == 77 ? -x : x;
+    };
+    WG_EXPECT_ERROR(over_rows(reader), trace, "reads the length");
+  }
 }
 
 TEST(Axes, ABoundedLengthCanBeRead) {

@@ -1,5 +1,10 @@
 #pragma once
 
+// The library's build defines this as true for its own sources.
+#ifndef WG_IS_LIBRARY
+#define WG_IS_LIBRARY false
+#endif
+
 namespace wengert {
 
 /// The file and line of a call. As a defaulted last parameter, it captures the line of whoever calls.
@@ -8,15 +13,20 @@ class Caller {
   struct Here {};
 
  public:
-  constexpr Caller(Here /*unused*/ = {}, const char* file = __builtin_FILE(), int line = __builtin_LINE())
-      : file_(file), line_(line) {}
+  constexpr Caller(Here /*unused*/ = {}, const char* file = __builtin_FILE(), int line = __builtin_LINE(),
+                   bool is_library = WG_IS_LIBRARY)
+      : file_(file), line_(line), is_library_(is_library) {}
 
   constexpr const char* file() const { return file_; }
   constexpr int line() const { return line_; }
+  /// Whether the call was compiled as part of Wengert. The file's name cannot tell, since a user's may be the
+  /// same.
+  constexpr bool is_library() const { return is_library_; }
 
  private:
   const char* file_;
   int line_;
+  bool is_library_;
 };
 
 /// An operation as the user called it. `operation` is null when there is none.

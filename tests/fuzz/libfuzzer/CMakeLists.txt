@@ -17,13 +17,10 @@ file(GLOB sources CONFIGURE_DEPENDS
      # With the sanitizer, this marks the bounds of recycled memory.
      ${root}/src/base/memory.cc)
 
-include(${root}/cmake/OperationFiles.cmake)
-wengert_list_operation_files(${root}/src)
-
 add_executable(fuzzer main.cc ${sources})
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_compile_features(fuzzer PRIVATE cxx_std_20)
-target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS)
+target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS WG_IS_LIBRARY=true)
 target_compile_options(fuzzer PRIVATE -O1 -gline-tables-only -fno-omit-frame-pointer ${sanitizers})
 target_include_directories(fuzzer PRIVATE ${root}/include ${root}/src ${root}/tests)
 target_link_options(fuzzer PRIVATE ${sanitizers})
