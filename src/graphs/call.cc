@@ -120,7 +120,7 @@ Size2d Call::size(std::string_view key, std::optional<Size2d> otherwise) {
 
 DType Call::dtype(std::string_view key, std::optional<DType> otherwise) {
   if (otherwise && !has(key)) return *otherwise;
-  for (const DType dtype : {f32, f64, i64, i32, bool_, u8, f16, bf16, c64, c128}) {
+  for (const DType dtype : all_dtypes) {
     if (name(dtype) == text(key)) return dtype;
   }
   reject(key, "a type, such as f32");

@@ -39,7 +39,7 @@ std::uint8_t code_of(DType dtype) {
 }
 
 DType dtype_for(DLDataType type) {
-  for (const DType dtype : {bool_, u8, i32, i64, f16, bf16, f32, f64, c64, c128}) {
+  for (const DType dtype : all_dtypes) {
     if (type.code == code_of(dtype) && type.bits == 8 * size_of(dtype) && type.lanes == 1) return dtype;
   }
   fail(ErrorKind::type,

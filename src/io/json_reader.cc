@@ -146,8 +146,8 @@ class TensorReader {
   }
 
   DType dtype() const {
-    for (int code = 0; code <= static_cast<int>(c128); ++code) {
-      if (wengert::name(static_cast<DType>(code)) == fields_.dtype) return static_cast<DType>(code);
+    for (const DType dtype : all_dtypes) {
+      if (wengert::name(dtype) == fields_.dtype) return dtype;
     }
     fields_.reject_dtype();
   }

@@ -14,6 +14,7 @@ enum class DType : std::uint8_t { bool_, u8, i32, i64, f16, bf16, f32, f64, c64,
 inline constexpr DType bool_ = DType::bool_, u8 = DType::u8, i32 = DType::i32, i64 = DType::i64;
 inline constexpr DType f16 = DType::f16, bf16 = DType::bf16, f32 = DType::f32, f64 = DType::f64;
 inline constexpr DType c64 = DType::c64, c128 = DType::c128;
+inline constexpr DType all_dtypes[] = {bool_, u8, i32, i64, f16, bf16, f32, f64, c64, c128};
 
 constexpr bool is_integer(DType dtype) { return dtype >= u8 && dtype <= i64; }
 constexpr bool is_floating(DType dtype) { return dtype >= f16 && dtype <= f64; }
