@@ -14,7 +14,7 @@ REWRITES = {
     r"(const )?detail::Located&?": "const Tensor&",
     r"detail::MutableTree": "Tree",
     r"detail::Matrix matrix": "auto matrix",
-    r"(\w+::)?detail::(NumberRange|Operand)(?= )": "class",
+    r"(\w+::)?detail::(NumberRange|Operand|Unknowns)(?= )": "class",
     r"(\w+::)?detail::Real<T>": "PlainReal<T>",
     r"(?<=constexpr )detail::\w+": "PointwiseFunction",
     # Specialisations of other namespaces' templates.
