@@ -43,6 +43,11 @@ add_executable(bench_overhead ${sources})
 wengert_configure(bench_overhead)
 target_link_libraries(bench_overhead PRIVATE workloads benchmark::benchmark)
 
+add_executable(bench_embedding embedding/main.cc overhead/allocations.cc)
+wengert_configure(bench_embedding)
+target_include_directories(bench_embedding PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(bench_embedding PRIVATE wengert)
+
 add_executable(bench_checkpoint checkpoint.cc)
 wengert_configure(bench_checkpoint)
 target_link_libraries(bench_checkpoint PRIVATE wengert)

@@ -23,6 +23,7 @@ wengert_test_program(bridge LIBRARIES Eigen3::Eigen)
 wengert_test_program(cases LIBRARIES case_table DEFINITIONS WENGERT_HEADERS="${PROJECT_SOURCE_DIR}/include/wengert")
 wengert_test_program(compiler LIBRARIES identities rapidcheck)
 wengert_test_program(control SOURCES ${PROJECT_SOURCE_DIR}/bench/overhead/allocations.cc INCLUDES bench examples)
+wengert_test_program(embedding LIBRARIES training_support Eigen3::Eigen INCLUDES bench)
 wengert_test_program(files LIBRARIES training_support dlpack::dlpack ZLIB::ZLIB
                      DEFINITIONS KEPT_FILES="${CMAKE_CURRENT_SOURCE_DIR}/files/kept")
 wengert_test_program(fuzz LIBRARIES ZLIB::ZLIB)
@@ -30,6 +31,16 @@ wengert_test_program(gradbench LIBRARIES gradbench_tool)
 wengert_test_program(graphs LIBRARIES case_table training_support
                      DEFINITIONS KEPT_GRAPHS="${CMAKE_CURRENT_SOURCE_DIR}/graphs/kept")
 wengert_test_program(scalar LIBRARIES Boost::headers Eigen3::Eigen INCLUDES examples)
+
+wengert_test_program(threads LIBRARIES training_support)
+
+if(NOT BUILD_SHARED_LIBS)
+  add_library(embedded_plugin MODULE embedding/plugin/plugin.cc)
+  wengert_configure_test(embedded_plugin)
+  target_link_options(embedded_plugin PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/embedding/plugin/exports.map)
+  add_dependencies(test_embedding embedded_plugin)
+  target_compile_definitions(test_embedding PRIVATE PLUGIN="$<TARGET_FILE:embedded_plugin>")
+endif()
 
 wengert_test_program(models LIBRARIES training_support)
 wengert_test_uses_example(models examples_test.cc model_examples EXAMPLES_FOLDER="$<TARGET_FILE_DIR:nnue>")
@@ -57,7 +68,7 @@ endif()
 
 # What the presets `threads` and `aarch64` run.
 
-wengert_test_selection(threaded base "transform=*Thread*:Tiling.*" "control=*Thread*:SplitScan.*" "training=Prefetch.*"
+wengert_test_selection(threaded base threads "transform=*Thread*:Tiling.*" "control=*Thread*:SplitScan.*" "training=Prefetch.*"
                        "scalar=*Thread*:*AwayFromItsTape")
 add_dependencies(threaded_tests wengert_mpi) # The tests of installing need it.
 wengert_test_selection(kernel base instructions loops products windows "training=Training.*")

@@ -17,8 +17,9 @@ ENGINE = [
     ["bridge", "distributed"],
     ["core"],
 ]
-# These are written as a user could have: on public headers, each other's included, and on base/fail.h.
+# These are written as a user could have: on public headers, each other's included, and on OPEN_TO_ALL.
 ON_PUBLIC_HEADERS = ["nn", "optim", "data", "io", "report"]
+OPEN_TO_ALL = ["base/fail.h", "base/signals.h"]
 HEIGHTS = {
     layer: height
     for height, row in enumerate([*ENGINE, ON_PUBLIC_HEADERS, ["graphs", "mpi"], ["wengert"]])
@@ -56,8 +57,8 @@ def objection(source: Path, name: str, quoted: bool) -> str | None:
     if user == used or used not in HEIGHTS:
         return None
     if user in ON_PUBLIC_HEADERS:
-        if not header.is_relative_to(PUBLIC) and name != "base/fail.h":
-            return f"{user} is written on public headers and base/fail.h alone"
+        if not header.is_relative_to(PUBLIC) and name not in OPEN_TO_ALL:
+            return f"{user} is written on public headers and {', '.join(OPEN_TO_ALL)} alone"
         if used in ON_PUBLIC_HEADERS:
             return None
     return None if HEIGHTS[used] < HEIGHTS[user] else f"{user} does not stand on {used}"

@@ -20,6 +20,7 @@
 #include "wengert/tensor/random.h"
 #include "wengert/tensor/rearrange.h"
 #include "wengert/tensor/reduce.h"
+#include "wengert/tensor/release_memory.h"
 #include "wengert/tensor/sorting.h"
 #include "wengert/tensor/tree.h"
 #include "wengert/tensor/tree_math.h"

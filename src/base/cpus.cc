@@ -1,6 +1,7 @@
 #include "base/cpus.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -35,14 +36,18 @@ double limit_with_ancestors(const std::string& mount, std::string group) {
   return limit;
 }
 
+int cpus_of([[maybe_unused]] pid_t thread) {
+#ifdef __linux__
+  if (cpu_set_t cpus; sched_getaffinity(thread, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
+#endif
+  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+}
+
 }  // namespace
 
-int usable_cpus() {
-#ifdef __linux__
-  if (cpu_set_t cpus; sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-#endif
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
+int usable_cpus() { return cpus_of(0); }
+
+int process_cpus() { return cpus_of(getpid()); }
 
 std::optional<int> cpu_quota(const std::string& root) {
   double limit = unlimited;

@@ -7,6 +7,8 @@ namespace wengert {
 
 /// The number of CPUs that the calling thread may run on.
 int usable_cpus();
+/// The same for the main thread, whose affinity is the one that the process was started with.
+int process_cpus();
 
 /// How many CPUs' worth of time the process's control groups allow it, rounded up, or nothing if they set no
 /// limit. This is how a container is limited, while its affinity still lists all of the host's CPUs.

@@ -1,26 +1,15 @@
 #include "base/memory.h"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <array>
 #include <bit>
-#include <mutex>
 #include <new>
 
 #include "base/fail.h"
+#include "base/poison.h"
+#include "base/process_lock.h"
 #include "base/trim.h"
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size)
-#endif
 
 namespace wengert {
 namespace {
@@ -39,10 +28,11 @@ constexpr std::size_t size_of_class(int size_class) {
   return (static_cast<std::size_t>(size_class - 4 * shift + 1) << shift) * memory_alignment;
 }
 
-// Small blocks are cached by each thread without a lock, the others by the process.
-constexpr std::size_t largest_small_block = 64 * kib, thread_cache_limit = 4 * mib;
+// Each thread caches small and medium blocks without a lock. Medium ones that it has no room for, and large
+// ones, are cached by the process.
+constexpr std::size_t largest_small_block = 64 * kib, small_cache_limit = 4 * mib;
+constexpr std::size_t largest_medium_block = 4 * mib, medium_cache_limit = 8 * mib;
 constexpr std::size_t process_cache_limit = 1024 * mib;
-constexpr std::size_t largest_shared_workspace = process_cache_limit / 4;
 constexpr std::size_t huge_page = 2 * mib;
 
 std::align_val_t alignment_for(std::size_t bytes) {
@@ -73,9 +63,9 @@ class FreeLists {
     bytes_ += size_of_class(size_class);
   }
 
-  void clear() {
-    for (int size_class = 0; size_class < std::ssize(heads_); ++size_class) {
-      while (void* block = take(size_class)) free_to_system(block, size_class);
+  void empty_into(void (*sink)(void* block, int size_class)) {
+    for (int size_class = 0; bytes_ > 0; ++size_class) {
+      while (void* block = take(size_class)) sink(block, size_class);
     }
   }
 
@@ -86,30 +76,86 @@ class FreeLists {
   std::size_t bytes_ = 0;
 };
 
-// These have no destructors, so tensors that die during the exit of a thread or process can still use them.
-constinit thread_local FreeLists<largest_small_block> thread_cache;
-constinit thread_local std::size_t thread_cache_capacity = 0;
+// This and the threads' caches have no destructors, so tensors that die during the exit of a thread or
+// process can still use them.
 constinit FreeLists<process_cache_limit> process_cache;
-constinit std::mutex process_cache_mutex;
+
+void clear_process_cache() {
+  auto blocks = [] {
+    const ProcessLock lock;  // Not while freeing, which may take milliseconds.
+    return std::exchange(process_cache, {});
+  }();
+  blocks.empty_into(free_to_system);
+}
+
+void* take_from_process(int size_class) {
+  const ProcessLock lock;
+  return process_cache.take(size_class);
+}
+
+void free_to_process(void* block, int size_class) {
+  for (;; clear_process_cache()) {
+    const ProcessLock lock;
+    // Starting over drops sizes that are no longer asked for, which would otherwise fill the cache for good.
+    if (process_cache.bytes() + size_of_class(size_class) <= process_cache_limit)
+      return process_cache.put(block, size_class);
+  }
+}
+
+template <std::size_t largest_block, void (*pass_on)(void* block, int size_class)>
+class ThreadCache {
+ public:
+  void* take(int size_class) {
+    void* block = lists_.take(size_class);
+    // Full, and yet without what is asked for: it starts over, or a loop might never find room for its
+    // blocks.
+    if (block == nullptr && has_overflowed_) clear();
+    return block;
+  }
+
+  void put(void* block, int size_class) {
+    if (lists_.bytes() + size_of_class(size_class) <= capacity) return lists_.put(block, size_class);
+    has_overflowed_ = true;
+    pass_on(block, size_class);
+  }
+
+  void clear() {
+    lists_.empty_into(pass_on);
+    has_overflowed_ = false;
+  }
+
+  std::size_t capacity = 0;
+
+ private:
+  FreeLists<largest_block> lists_;
+  bool has_overflowed_ = false;
+};
+
+constinit thread_local ThreadCache<largest_small_block, free_to_system> small_cache;
+constinit thread_local ThreadCache<largest_medium_block, free_to_process> medium_cache;
 
 struct ThreadCacheLifetime {
-  ThreadCacheLifetime() { thread_cache_capacity = thread_cache_limit; }
+  ThreadCacheLifetime() {
+    small_cache.capacity = small_cache_limit;
+    medium_cache.capacity = medium_cache_limit;
+  }
   ~ThreadCacheLifetime() {
-    thread_cache_capacity = 0;
-    thread_cache.clear();
+    small_cache.capacity = medium_cache.capacity = 0;
+    small_cache.clear();
+    medium_cache.clear();
   }
 };
 
-// A fork while another thread holds the lock would leave it locked in the child for good.
-[[maybe_unused]] const int fork_handlers =
-    pthread_atfork([] { process_cache_mutex.lock(); }, [] { process_cache_mutex.unlock(); },
-                   [] { process_cache_mutex.unlock(); });
+// A plugin that is unloaded leaves no blocks behind.
+const struct ProcessCacheLifetime {
+  ~ProcessCacheLifetime() { clear_process_cache(); }
+} process_cache_lifetime;
 
 void* allocate_from_system(std::size_t bytes) {
-  static thread_local const ThreadCacheLifetime lifetime;
   void* block = ::operator new(bytes, alignment_for(bytes), std::nothrow);
   if (block == nullptr) {
-    trim_memory();
+    free_large_blocks();
+    free_small_blocks();
     block = ::operator new(bytes, alignment_for(bytes), std::nothrow);
   }
   if (block == nullptr) fail(ErrorKind::memory, "out of memory: cannot allocate {} bytes.", bytes);
@@ -119,18 +165,21 @@ void* allocate_from_system(std::size_t bytes) {
   return block;
 }
 
+[[gnu::noinline]] void* allocate_outside_thread(std::size_t bytes, int size_class) {
+  static thread_local const ThreadCacheLifetime lifetime;
+  const bool is_shared = bytes > largest_small_block && bytes <= process_cache_limit;
+  void* block = is_shared ? take_from_process(size_class) : nullptr;
+  return block != nullptr ? block : allocate_from_system(size_of_class(size_class));
+}
+
 }  // namespace
 
 void* allocate_recycled(std::size_t bytes) {
   const int size_class = class_of(bytes);
-  void* block = nullptr;
-  if (bytes <= largest_small_block) {
-    block = thread_cache.take(size_class);
-  } else if (bytes <= process_cache_limit) {
-    const std::lock_guard lock(process_cache_mutex);
-    block = process_cache.take(size_class);
-  }
-  if (block == nullptr) block = allocate_from_system(size_of_class(size_class));
+  void* block = bytes <= largest_small_block    ? small_cache.take(size_class)
+                : bytes <= largest_medium_block ? medium_cache.take(size_class)
+                                                : nullptr;
+  if (block == nullptr) block = allocate_outside_thread(bytes, size_class);
   ASAN_POISON_MEMORY_REGION(block, size_of_class(size_class));
   ASAN_UNPOISON_MEMORY_REGION(block, bytes);
   return block;
@@ -138,43 +187,18 @@ void* allocate_recycled(std::size_t bytes) {
 
 void free_recycled(void* block, std::size_t bytes) noexcept {
   const int size_class = class_of(bytes);
-  if (bytes <= largest_small_block) {
-    if (thread_cache.bytes() < thread_cache_capacity) return thread_cache.put(block, size_class);
-  } else if (bytes <= process_cache_limit) {
-    const std::lock_guard lock(process_cache_mutex);
-    // Starting over drops sizes that are no longer asked for, which would otherwise fill the cache for good.
-    if (process_cache.bytes() + bytes > process_cache_limit) process_cache.clear();
-    return process_cache.put(block, size_class);
-  }
+  if (bytes <= largest_small_block) return small_cache.put(block, size_class);
+  if (bytes <= largest_medium_block) return medium_cache.put(block, size_class);
+  if (bytes <= process_cache_limit) return free_to_process(block, size_class);
   free_to_system(block, size_class);
 }
 
-void trim_memory() {
-  {
-    const std::lock_guard lock(process_cache_mutex);
-    process_cache.clear();
-  }
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
+void free_large_blocks() {
+  medium_cache.clear();
+  clear_process_cache();
 }
 
-Workspace::Spare::~Spare() {
-  if (block_ != nullptr) free_recycled(block_, bytes_);
-}
-
-Workspace::Workspace(std::size_t bytes, const Spare& spare) : bytes_(bytes), spare_(spare) {
-  if (bytes > largest_shared_workspace) block_ = spare.block_.exchange(nullptr);
-  if (block_ == nullptr) block_ = allocate_recycled(bytes);
-}
-
-Workspace::~Workspace() {
-  if (bytes_ > largest_shared_workspace) {
-    spare_.bytes_ = bytes_;
-    block_ = spare_.block_.exchange(block_);
-  }
-  if (block_ != nullptr) free_recycled(block_, bytes_);
-}
+void free_small_blocks() { small_cache.clear(); }
 
 Buffer::Buffer(std::byte* data, std::size_t bytes, Release release) {
   try {

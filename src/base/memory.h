@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "base/layout.h"
 
@@ -33,33 +34,9 @@ struct RecycledAllocator {
   bool operator==(const RecycledAllocator&) const = default;
 };
 
-/// Recycled memory for the length of a scope. A block too large for the process's cache waits in `spare`
-/// instead.
-class Workspace {
- public:
-  class Spare {
-   public:
-    ~Spare();
-
-   private:
-    friend class Workspace;
-    mutable std::atomic<void*> block_ = nullptr;
-    mutable std::atomic<std::size_t> bytes_ = 0;
-  };
-
-  /// Every use of one `spare` must ask for the same size.
-  Workspace(std::size_t bytes, const Spare& spare);
-  ~Workspace();
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-
-  std::byte* data() const { return static_cast<std::byte*>(block_); }
-
- private:
-  void* block_ = nullptr;
-  std::size_t bytes_;
-  const Spare& spare_;
-};
+/// A list that a kernel may make as it runs.
+template <class T>
+using RecycledVector = std::vector<T, RecycledAllocator<T>>;
 
 /// A shared handle to memory on some device.
 class Buffer {

@@ -11,9 +11,9 @@
 #include <mutex>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "base/cpus.h"
+#include "base/signals.h"
 
 namespace wengert {
 namespace {
@@ -108,7 +108,13 @@ struct Share {
 class alignas(64) Worker {
  public:
   Worker() {
-    std::thread([this] { serve(); }).detach();
+    const SignalsBlocked blocked;
+    thread_ = std::thread([this] { serve(); });
+  }
+  ~Worker() {
+    state_.store(State::dismissed);
+    posted_.notify();
+    thread_.join();
   }
 
   void post(const Share& share) {
@@ -126,8 +132,10 @@ class alignas(64) Worker {
     return error_ ? std::exchange(error_, nullptr) : nullptr;
   }
 
+  Worker*& next() { return next_; }
+
  private:
-  enum class State { idle, posted, running };
+  enum class State { idle, posted, running, dismissed };
 
   bool is_posted() const { return state_.load() == State::posted; }
 
@@ -140,10 +148,16 @@ class alignas(64) Worker {
     finished_.notify();
   }
 
-  [[noreturn]] void serve() {
-    for (;;) {
+  void serve() {
+#ifdef __linux__
+    pthread_setname_np(pthread_self(), "wengert");
+#endif
+    while (state_.load() != State::dismissed) {
       // Any wake-up will do: the share may be gone already, but more are on their way.
-      posted_.wait([&] { return is_posted(); });
+      posted_.wait([&] {
+        const State state = state_.load();
+        return state == State::posted || state == State::dismissed;
+      });
       run_if_posted();
     }
   }
@@ -155,30 +169,28 @@ class alignas(64) Worker {
   std::exception_ptr error_;
   alignas(64) Signal posted_;
   alignas(64) Signal finished_;
+  alignas(64) Worker* next_ = nullptr;
+  std::thread thread_;
 };
+
+// Read once on each thread, since asking is a system call.
+constinit thread_local int cpus_of_this_thread = 0;
 
 }  // namespace
 
 class Pool {
  public:
-  // Never destroyed, so that operations still work during the destruction of statics.
-  static Pool& instance() {
-    static Pool* const pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { instance().forget_threads(); });
-      return new Pool;
-    }();
-    return *pool;
-  }
-
   bool acquire(int size) {
-    if (held_.exchange(true, std::memory_order_acquire)) return false;
+    if (cpus_of_this_thread == 0) cpus_of_this_thread = usable_cpus();
+    // More threads than CPUs would only take turns, so each does several parts instead.
+    const int threads = std::min(size, cpus_of_this_thread);
+    if (threads == 1 || !try_hold()) return false;
     try {
-      const int threads = std::min(size, most_threads_);
-      workers_.reserve(threads);
-      while (std::ssize(workers_) < threads - 1) workers_.push_back(new Worker);
-    } catch (const std::exception&) {
-      release();  // The system has no more threads to give, so the caller works alone.
-      return false;
+      Worker** worker = &first_;
+      for (threads_ = 1; threads_ < threads; ++threads_, worker = &(*worker)->next()) {
+        if (*worker == nullptr) *worker = new Worker;
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): those that there are do the work.
     }
     return true;
   }
@@ -186,34 +198,63 @@ class Pool {
   void release() { held_.store(false, std::memory_order_release); }
 
   void run(int parts, FunctionRef<void(int)> work) {
-    const int threads = std::min(parts, most_threads_);
+    const int threads = std::min(parts, threads_);
     const auto share = [&](int thread) {
       return Share{&work, parts * thread / threads, parts * (thread + 1) / threads};
     };
-    for (int thread = 1; thread < threads; ++thread) workers_[thread - 1]->post(share(thread));
+    Worker* worker = first_;
+    for (int thread = 1; thread < threads; ++thread, worker = worker->next()) worker->post(share(thread));
     std::exception_ptr first_error = share(0).run();
-    for (int thread = 1; thread < threads; ++thread) {
-      const std::exception_ptr error = workers_[thread - 1]->finish();
+    worker = first_;
+    for (int thread = 1; thread < threads; ++thread, worker = worker->next()) {
+      const std::exception_ptr error = worker->finish();
       if (!first_error) first_error = error;
     }
     if (first_error) std::rethrow_exception(first_error);
   }
 
- private:
-  // A forked child has none of its parent's threads, and their locks may be held.
+  // A forked child has none of its parent's threads, and their locks may be held. It may also choose other
+  // CPUs.
   void forget_threads() {
-    workers_.clear();
+    first_ = nullptr;
+    threads_ = 1;
+    cpus_of_this_thread = 0;
     release();
   }
 
-  // More threads than CPUs would only take turns, so each does several parts instead.
-  const int most_threads_ = std::max(usable_cpus(), 1);
+  // From here on, every caller works alone. A pool that is in use is left to the end of the process.
+  void close() {
+    if (!try_hold()) return;
+    while (first_ != nullptr) delete std::exchange(first_, first_->next());
+  }
+
+ private:
+  bool try_hold() {
+    return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
+  }
+
   std::atomic<bool> held_ = false;
-  std::vector<Worker*> workers_;  // Each lives as long as its thread: until the process ends.
+  int threads_ = 1;  // Of the team that holds it.
+  Worker* first_ = nullptr;
 };
 
+namespace {
+
+// It has no destructor, so operations still work during the destruction of statics.
+constinit Pool the_pool;
+
+// The threads must be gone before their code is, if that is in a plugin.
+const struct PoolLifetime {
+  PoolLifetime() {
+    pthread_atfork(nullptr, nullptr, [] { the_pool.forget_threads(); });
+  }
+  ~PoolLifetime() { the_pool.close(); }
+} pool_lifetime;
+
+}  // namespace
+
 Team::Team(int size) {
-  if (size > 1 && Pool::instance().acquire(size)) pool_ = &Pool::instance();
+  if (size > 1 && the_pool.acquire(size)) pool_ = &the_pool;
 }
 
 Team::~Team() {

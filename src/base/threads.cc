@@ -23,7 +23,7 @@ constinit std::atomic<int> count_of_process = 0;
 int default_count(int limit = max_threads) {
   const char* setting = std::getenv("WENGERT_THREADS");
   if (setting == nullptr || *setting == '\0')
-    return std::clamp(std::min(usable_cpus(), cpu_quota().value_or(limit)), 1, limit);
+    return std::clamp(std::min(process_cpus(), cpu_quota().value_or(limit)), 1, limit);
   const std::string_view text = setting;
   int count = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), count).ptr;

@@ -14,6 +14,9 @@ class Executable {
 
   /// `arguments` are the addresses of the plan's inputs, then of its outputs. Many threads may call at once.
   virtual void run(std::span<std::byte* const> arguments) const = 0;
+
+  /// The host's `WorkingMemory` that each run takes.
+  virtual std::int64_t working_bytes() const { return 0; }
 };
 
 /// All that the layers above know of a device.

@@ -5,22 +5,24 @@
 #include <sstream>
 
 #include "base/fail.h"
+#include "base/process_lock.h"
 
 namespace wengert {
 namespace {
 
 const std::map<std::string_view, bool CompilerOptions::*>& switches() {
-  static const std::map<std::string_view, bool CompilerOptions::*> by_name = {
-      {"simplify", &CompilerOptions::simplify},
-      {"fuse", &CompilerOptions::fuse},
-      {"recompute", &CompilerOptions::recompute},
-      {"deinterleave", &CompilerOptions::deinterleave},
-      {"tile", &CompilerOptions::tile},
-      {"transpose", &CompilerOptions::transpose},
-      {"split_scan", &CompilerOptions::split_scan},
-      {"overlap", &CompilerOptions::overlap},
-      {"generate", &CompilerOptions::generate}};
-  return by_name;
+  return made_once([] {
+    return std::map<std::string_view, bool CompilerOptions::*>{
+        {"simplify", &CompilerOptions::simplify},
+        {"fuse", &CompilerOptions::fuse},
+        {"recompute", &CompilerOptions::recompute},
+        {"deinterleave", &CompilerOptions::deinterleave},
+        {"tile", &CompilerOptions::tile},
+        {"transpose", &CompilerOptions::transpose},
+        {"split_scan", &CompilerOptions::split_scan},
+        {"overlap", &CompilerOptions::overlap},
+        {"generate", &CompilerOptions::generate}};
+  });
 }
 
 CompilerOptions from_environment() {

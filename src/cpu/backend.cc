@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/process_lock.h"
+#include "base/working_memory.h"
 #include "cpu/isa.h"
 #include "cpu/runner.h"
 #include "cpu/vector_width.h"
@@ -14,14 +16,16 @@ class CpuExecutable final : public Executable {
   CpuExecutable(const Plan& plan, int threads) : runner_(plan, threads) {}
 
   void run(std::span<std::byte* const> arguments) const override {
-    const Workspace workspace(runner_.working_bytes(), spare_);
+    const WorkingMemory memory(WorkingMemory::Use::plan, runner_.working_bytes(), &spare_);
     Team team(runner_.team_size());
-    runner_.run(arguments.data(), workspace.data(), team);
+    runner_.run(arguments.data(), memory.data(), team);
   }
+
+  std::int64_t working_bytes() const override { return runner_.working_bytes(); }
 
  private:
   Runner runner_;
-  Workspace::Spare spare_;
+  WorkingMemory::Spare spare_;
 };
 
 class CpuBackend final : public Backend {
@@ -52,8 +56,7 @@ class CpuBackend final : public Backend {
 namespace wengert {
 
 Backend& cpu_backend() {
-  static kernels::CpuBackend backend;
-  return backend;
+  return made_once([] { return kernels::CpuBackend(); });
 }
 
 }  // namespace wengert

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "base/process_lock.h"
 
 namespace wengert::kernels {
 namespace {
@@ -38,15 +39,14 @@ const InstructionSet* best_allowed() {
 }
 
 const std::vector<InstructionSet>& available() {
-  static const std::vector<InstructionSet> sets = [] {
+  return made_once([] {
     std::vector<InstructionSet> found(best_allowed(), std::end(known));
     std::erase_if(found, [](const InstructionSet& set) {
       return set.target != HWY_STATIC_TARGET && (hwy::SupportedTargets() & set.target) == 0;
     });
     hwy::DisableTargets(found.front().target - 1);
     return found;
-  }();
-  return sets;
+  });
 }
 
 }  // namespace

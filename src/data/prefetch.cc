@@ -1,9 +1,13 @@
+#include <unistd.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <queue>
 #include <thread>
 
 #include "base/fail.h"
+#include "base/signals.h"
+#include "wengert/base/threads.h"
 #include "wengert/data/stream.h"
 
 namespace wengert::data::detail {
@@ -11,8 +15,13 @@ namespace {
 
 class Prefetcher {
  public:
-  Prefetcher(Source source, std::int64_t depth)
-      : source_(std::move(source)), depth_(depth), thread_([this] { produce(); }) {}
+  Prefetcher(Source source, std::int64_t depth) : source_(std::move(source)), depth_(depth) {
+    const SignalsBlocked blocked;
+    thread_ = std::thread([this, threads = thread_count()] {
+      const ThreadCountScope limit(threads);
+      produce();
+    });
+  }
   ~Prefetcher() {
     finish();
     thread_.join();
@@ -20,10 +29,21 @@ class Prefetcher {
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
 
+  /// False in a forked child, which has no thread to read from or to wait for, and may find it half way
+  /// through.
+  bool is_at_home() const { return getpid() == home_; }
+
   std::shared_ptr<void> next() {
+    if (!is_at_home()) {
+      fail(ErrorKind::value,
+           "prefetch: this stream's thread stayed in the parent process.\n  Make the stream after the fork.");
+    }
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !ready_.empty() || is_finished_; });
-    if (ready_.empty()) return nullptr;
+    if (ready_.empty()) {
+      if (breakdown_) std::rethrow_exception(breakdown_);
+      return nullptr;
+    }
     Outcome outcome = std::move(ready_.front());
     ready_.pop();
     changed_.notify_all();
@@ -51,7 +71,12 @@ class Prefetcher {
       Outcome outcome = attempt();
       if (!outcome.item && !outcome.failure) break;
       const std::lock_guard lock(mutex_);
-      ready_.push(std::move(outcome));
+      try {
+        ready_.push(std::move(outcome));
+      } catch (const std::bad_alloc&) {
+        breakdown_ = std::current_exception();
+        break;
+      }
       changed_.notify_all();
     }
     finish();
@@ -76,7 +101,9 @@ class Prefetcher {
   std::condition_variable changed_;
   std::queue<Outcome> ready_;
   bool is_finished_ = false;
-  std::thread thread_;  // Last, so that it starts when the rest is there.
+  std::exception_ptr breakdown_;  // Ends the stream, since an item was lost for want of memory.
+  pid_t home_ = getpid();
+  std::thread thread_;
 };
 
 }  // namespace
@@ -84,8 +111,11 @@ class Prefetcher {
 Source prefetched(Source source, std::int64_t depth) {
   if (depth < 1) fail(ErrorKind::value, "the depth is {}, but must be at least 1.", depth);
   try {
-    return
-        [prefetcher = std::make_shared<Prefetcher>(std::move(source), depth)] { return prefetcher->next(); };
+    const std::shared_ptr<Prefetcher> prefetcher(new Prefetcher(std::move(source), depth),
+                                                 [](Prefetcher* unused) {
+                                                   if (unused->is_at_home()) delete unused;
+                                                 });
+    return [prefetcher] { return prefetcher->next(); };
   } catch (const std::system_error& error) {
     fail(ErrorKind::memory, "cannot start a thread: {}.", error.what());
   }

@@ -1,27 +1,21 @@
 #include "graphs/definitions.h"
 
-#include <mutex>
-
+#include "base/process_lock.h"
 #include "base/site_scope.h"
 #include "transform/state.h"
 
 namespace wengert::graphs {
 namespace {
 
-struct Registry {
-  static Registry& instance() {
-    static auto* const registry = new Registry;
-    return *registry;
-  }
+// Used under the ProcessLock.
+Definitions& registered_definitions() {
+  return made_once([] { return Definitions(); });
+}
 
-  void add(std::string_view name, std::shared_ptr<const Definition> definition) {
-    const std::lock_guard lock(mutex);
-    definitions[std::string(name)] = std::move(definition);
-  }
-
-  std::mutex mutex;
-  Definitions definitions;
-};
+void add_registered(std::string_view name, std::shared_ptr<const Definition> definition) {
+  const ProcessLock lock;  // Ends before the definition that is replaced.
+  registered_definitions()[std::string(name)].swap(definition);
+}
 
 }  // namespace
 
@@ -30,15 +24,15 @@ void define(Definitions& definitions, const char* name, std::function<Tensors(Ca
 }
 
 std::shared_ptr<const Definition> library_definition(std::string_view name) {
-  static const Definitions* const library = [] {
-    auto* definitions = new Definitions;
-    define_functions(*definitions);
-    define_structural(*definitions);
-    define_primitives(*definitions);
+  const Definitions& library = made_once([] {
+    Definitions definitions;
+    define_functions(definitions);
+    define_structural(definitions);
+    define_primitives(definitions);
     return definitions;
-  }();
-  const auto found = library->find(name);
-  if (found == library->end()) {
+  });
+  const auto found = library.find(name);
+  if (found == library.end()) {
     fail(ErrorKind::value,
          "there is no operation \"{}\".\n"
          "  docs/graphs.md lists the library's, and wg::register_operation adds your own.",
@@ -48,10 +42,9 @@ std::shared_ptr<const Definition> library_definition(std::string_view name) {
 }
 
 std::shared_ptr<const Definition> find_registered(std::string_view name) {
-  Registry& registry = Registry::instance();
-  const std::lock_guard lock(registry.mutex);
-  const auto found = registry.definitions.find(name);
-  return found == registry.definitions.end() ? nullptr : found->second;
+  const ProcessLock lock;
+  const auto found = registered_definitions().find(name);
+  return found == registered_definitions().end() ? nullptr : found->second;
 }
 
 std::shared_ptr<const Definition> definition_of(const Operation& operation) {
@@ -63,7 +56,7 @@ std::shared_ptr<const Definition> definition_of(const Operation& operation) {
 std::uint64_t identity_of(const Operation& operation) { return plain_part(operation).words().front(); }
 
 void register_operation(const Operation& operation) {
-  Registry::instance().add(operation.name(), definition_of(operation));
+  add_registered(operation.name(), definition_of(operation));
 }
 
 void register_operation(const std::string& name, OperationFunction function, Caller caller) {
@@ -73,8 +66,7 @@ void register_operation(const std::string& name, OperationFunction function, Cal
     const SiteScope users;
     return function(call.operands(), call.attributes());
   };
-  Registry::instance().add(
-      name, std::make_shared<const Definition>(Definition{.apply = apply, .is_registered = true}));
+  add_registered(name, std::make_shared<const Definition>(Definition{.apply = apply, .is_registered = true}));
 }
 
 std::vector<Spec> specs_of(std::span<const Tensor> tensors) {

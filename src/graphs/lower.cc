@@ -11,8 +11,6 @@
 namespace wengert::graphs {
 namespace {
 
-constexpr std::size_t most_cached = 64;  // As many as a compiled function has plans.
-
 template <class Action>
 auto naming_node(const Call& call, Action action) {
   try {
@@ -232,13 +230,11 @@ Tensors Lowered::run(Tensors inputs) const {
 std::shared_ptr<const Lowered> LoweredCache::find_or_make(const Key& key, FunctionRef<Lowered()> make) const {
   // A trace that includes this graph must see what its registered functions read.
   if (watcher != nullptr) return std::make_shared<const Lowered>(make());
-  std::unique_lock lock(mutex_);
-  if (const auto known = entries_.find(key); known != entries_.end()) return known->second;
-  lock.unlock();
-  auto lowered = std::make_shared<const Lowered>(make());
-  lock.lock();
-  if (entries_.size() >= most_cached) entries_.erase(entries_.begin());
-  return entries_[key] = std::move(lowered);
+  const auto any = [](const auto& /*lowered*/) { return true; };
+  if (const auto known = entries_.find(key, any)) return known->value;
+  using Entry = decltype(entries_)::Entry;
+  return entries_.add(std::unique_ptr<Entry>(new Entry{key, std::make_shared<const Lowered>(make())}), any)
+      ->value;
 }
 
 }  // namespace wengert::graphs

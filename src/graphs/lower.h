@@ -3,10 +3,7 @@
 // From nodes to the engine's graph, at given lengths. Running that applies its primitives as any function
 // would, so every transform and the compiler see no difference.
 
-#include <mutex>
-#include <unordered_map>
-
-#include "base/key.h"
+#include "base/shared_cache.h"
 #include "graphs/call.h"
 #include "wengert/transform/compile.h"
 
@@ -68,8 +65,8 @@ class LoweredCache {
   void clear() { entries_.clear(); }
 
  private:
-  mutable std::mutex mutex_;
-  mutable std::unordered_map<Key, std::shared_ptr<const Lowered>, Key::Hash> entries_;
+  mutable SharedCache<std::shared_ptr<const Lowered>, 256>
+      entries_;  // As many as a compiled function has plans.
 };
 
 /// The results of an input or an operation at the typical lengths, or at the others.

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/process_lock.h"
 #include "graphs/format.h"
 #include "wengert/transform/compile.h"
 
@@ -177,8 +178,7 @@ Node holder_of(const std::string& name, NodeKind kind, const Tensor& tensor) {
 }
 
 const Structure& GraphAccess::structure(const Graph& graph) {
-  static const auto* const empty = new Structure;
-  return graph.structure_ ? *graph.structure_ : *empty;
+  return graph.structure_ ? *graph.structure_ : made_once([] { return Structure(); });
 }
 
 Structure& GraphAccess::edit(Graph& graph) {

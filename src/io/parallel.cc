@@ -4,6 +4,7 @@
 #include <atomic>
 #include <future>
 
+#include "base/signals.h"
 #include "wengert/base/threads.h"
 
 namespace wengert::io {
@@ -36,8 +37,10 @@ void for_each_read(const TensorFile& file, std::size_t count, FunctionRef<void(s
   {
     // Each future waits for its thread. One that could get no thread does nothing.
     std::vector<std::future<void>> helpers;
-    while (file.allows_threads() && std::ssize(helpers) + 1 < readers)
+    while (file.allows_threads() && std::ssize(helpers) + 1 < readers) {
+      const SignalsBlocked blocked;
       helpers.push_back(std::async(take_work));
+    }
     take_work();
   }
   for (const std::exception_ptr& failure : failures) {

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/signals.h"
 #include "mpi/check.h"
 
 namespace wengert::mpi {
@@ -39,6 +40,7 @@ MpiTransport::MpiTransport()
   check(MPI_Comm_size(in_order_, &size));
   int thread_support = 0;
   check(MPI_Query_thread(&thread_support));
+  const SignalsBlocked blocked;
   if (thread_support >= MPI_THREAD_SERIALIZED) std::thread([this] { advance_in_background(); }).detach();
 }
 

@@ -7,11 +7,15 @@
 
 #include "base/key.h"
 #include "base/thread_instance.h"
+#include "base/trim.h"
+#include "base/working_memory.h"
 #include "graph/view.h"
 #include "tensor/loan.h"
 #include "tensor/program.h"
 #include "wengert/base/threads.h"
+#include "wengert/scalar/memory.h"
 #include "wengert/scalar/table.h"
+#include "wengert/tensor/release_memory.h"
 
 namespace wengert {
 namespace {
@@ -165,6 +169,15 @@ Array on_host(const Tensor& x) {
   // Borrowed memory is copied too, since the array may outlive it.
   const AxisOrder order = memory_order(array.layout);
   return as_concrete(run_planned(prim::Cast{x.dtype()}, std::span(&moved, 1), &order))->array;
+}
+
+void release_memory() {
+  if (PlanCache* const cache = thread_instance<PlanCache>()) *cache = {};
+  scalar::release_memory();
+  WorkingMemory::release();
+  free_large_blocks();
+  free_small_blocks();
+  trim_heap();
 }
 
 }  // namespace wengert

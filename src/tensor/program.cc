@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/working_memory.h"
 #include "wengert/base/threads.h"
 
 namespace wengert {
@@ -22,7 +23,7 @@ Program::Program(Plan plan, bool whole_program)
 }
 
 void Program::run_on(const auto& inputs, auto dereference, std::span<Tensor> outputs) const {
-  std::vector<std::byte*, RecycledAllocator<std::byte*>> arguments(inputs.size() + outputs.size());
+  RecycledVector<std::byte*> arguments(inputs.size() + outputs.size());
   auto argument = arguments.begin();
   for (const auto& input : inputs) *argument++ = as_concrete(dereference(input))->array.data;
   for (int index = 0; index < output_count(); ++index) {
@@ -30,6 +31,11 @@ void Program::run_on(const auto& inputs, auto dereference, std::span<Tensor> out
     *argument++ = as_concrete(outputs[index])->array.data;
   }
   executable_->run(arguments);
+}
+
+void Program::reserve(std::size_t input_count) const {
+  const RecycledVector<std::byte*> arguments(input_count + outputs_.size());
+  WorkingMemory::reserve(WorkingMemory::Use::plan, working_bytes());
 }
 
 void Program::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {

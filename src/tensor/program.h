@@ -17,6 +17,8 @@ class Program {
   Program(Plan plan, bool whole_program);
 
   int output_count() const { return static_cast<int>(outputs_.size()); }
+  const Plan::Port& output(int index) const { return outputs_[index]; }
+  std::int64_t working_bytes() const { return executable_->working_bytes(); }
   Tensor allocate_output(int index) const {
     return allocate_tensor(outputs_[index].layout, outputs_[index].device);
   }
@@ -24,6 +26,9 @@ class Program {
   /// The inputs have the signature's layouts. An output that is empty is allocated; any other is written to.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs) const;
   void run(std::span<Tensor* const> inputs, std::span<Tensor> outputs) const;
+
+  /// Readies this thread's memory for a run, but for that of the outputs.
+  void reserve(std::size_t input_count) const;
 
   /// Kept only for a whole program.
   const std::optional<Plan>& plan() const { return plan_; }

@@ -27,7 +27,7 @@ class Surrender {
     }
   }
 
-  std::vector<bool*, RecycledAllocator<bool*>> marks_;
+  RecycledVector<bool*> marks_;
 };
 
 }  // namespace

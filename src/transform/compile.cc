@@ -1,28 +1,28 @@
 #include "wengert/transform/compile.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <mutex>
-#include <shared_mutex>
 
 #include "base/fail.h"
 #include "base/thread_instance.h"
-#include "base/trim.h"
+#include "base/working_memory.h"
 #include "compiler/profile.h"
 #include "tensor/faults.h"
 #include "tensor/level.h"
-#include "transform/compiled_call.h"
+#include "transform/delivery.h"
+#include "transform/recompiling.h"
 
 namespace wengert {
 namespace detail {
 namespace {
 
-constexpr std::size_t max_plans = 64;
+// Enough for a server's every batch size. On a GPU, each plan holds an arena of its own.
+constexpr int max_plans = 256, max_gpu_plans = 64;
 
 /// The lists that a call needs, borrowed from its thread so that a steady loop allocates nothing.
 struct CallLists {
   FlatArguments arguments;
   Tensors outputs;
+  Delivery delivery;
   bool is_borrowed = false;
 };
 
@@ -35,6 +35,7 @@ class BorrowedLists {
   ~BorrowedLists() {
     lists_->arguments.clear();
     lists_->outputs.clear();
+    lists_->delivery.clear();
     lists_->is_borrowed = false;
   }
   BorrowedLists(const BorrowedLists&) = delete;
@@ -62,95 +63,116 @@ void find_fault(const CompileCache::Call& call) {
        "changed.");
 }
 
-void run_checking_finite(const CompiledCall& compiled, const CompileCache::Call& call,
-                         FlatArguments& arguments) {
-  arguments.hold();
-  Tensors outputs(compiled.program().output_count());  // New ones, so that no argument is overwritten.
-  compiled.program().run(arguments.tensors, outputs);
-  if (std::ranges::any_of(outputs, has_non_finite)) find_fault(call);
-  compiled.deliver(compiled.make_result(call), arguments, outputs);
+void begin_call(const CompiledCall& compiled, FlatArguments& arguments, Tensors& outputs) {
+  if (is_checking_finite()) {
+    arguments.hold();
+    outputs.resize(compiled.program().output_count());  // New ones, so that no argument is overwritten.
+  } else {
+    compiled.begin(arguments, outputs);
+  }
+}
+
+void compute(const CompiledCall& compiled, const CompileCache::Call& call, const FlatArguments& arguments,
+             Tensors& outputs) {
+  compiled.program().run(arguments.homes, outputs);
+  if (is_checking_finite() && std::ranges::any_of(outputs, has_non_finite)) find_fault(call);
+}
+
+void collect_outside_transforms(const char* operation, const CompileCache::Call& call,
+                                FlatArguments& arguments) {
+  arguments.collect(call.arguments);
+  if (tracing.level != nullptr || arguments.has_tracer)
+    fail(ErrorKind::trace, "{}: inside a transform, a compiled function has no plan of its own.", operation);
 }
 
 }  // namespace
 
 class CompileCache::Plans {
  public:
-  std::shared_ptr<const CompiledCall> find_or_compile(const Call& call, FlatArguments& arguments) {
-    {
-      const std::shared_lock lock(mutex_);
-      const auto entry = std::ranges::find(entries_, arguments.key, &Entry::key);
-      if (entry != entries_.end()) return entry->call;
-    }
-    arguments.hold();
-    auto compiled = std::make_shared<const CompiledCall>(call, arguments);
-    // What making the model and the plan has left over would otherwise lie beside the plan's arena for good.
-    trim_memory();
-    compiled->reserve_results();
-    const std::unique_lock lock(mutex_);
-    if (compile_count_++ == max_plans) warn_of_recompiling(arguments, entries_.back().key);
-    if (entries_.size() == max_plans) entries_.erase(entries_.begin());
-    entries_.push_back({arguments.key, compiled});
-    return compiled;
-  }
+  struct Known {
+    Known(const Call& call, const FlatArguments& arguments) : compiled(call, arguments) {}
 
-  int compile_count() const {
-    const std::shared_lock lock(mutex_);
-    return compile_count_;
-  }
-
-  std::string latest_plan() const {
-    const std::shared_lock lock(mutex_);
-    return entries_.empty() ? "" : to_string(*entries_.back().call->program().plan());
-  }
-
- private:
-  struct Entry {
-    Key key;
-    std::shared_ptr<const CompiledCall> call;
+    CompiledCall compiled;
+    std::string reason;  ///< Why the plan before it would not do.
   };
+  using Cache = SharedCache<Known, max_plans>;
 
-  static void warn_of_recompiling(const FlatArguments& arguments, const Key& previous) {
-    const auto& words = arguments.key.words();
-    const std::size_t difference = std::ranges::mismatch(words, previous.words()).in1 - words.begin();
-    const auto position = std::ranges::upper_bound(arguments.ends, difference) - arguments.ends.begin();
-    fmt::print(stderr,
-               "wengert: a compiled function has been traced {} times, because {} keeps changing its shape "
-               "or a plain value.\n"
-               "  Pass numbers that vary as Tensors, and pad to a few shapes.\n",
-               max_plans + 1,
-               position == 0 ? "the function itself" : fmt::format("argument {}", position - 1));
+  /// Threads that meet the same new shapes at once each compile, so that none waits.
+  Cache::Handle find_or_compile(const Call& call, FlatArguments& arguments) {
+    const auto serves = [&](const Known& known) { return known.compiled.serves(arguments); };
+    if (Cache::Handle entry = cache.find(arguments.key, serves)) return entry;
+
+    arguments.hold();
+    std::unique_ptr<Cache::Entry> entry(new Cache::Entry{arguments.key, {call, arguments}});
+    const CompiledCall& compiled = entry->value.compiled;
+    WorkingMemory::make_room(compiled.program().working_bytes());
+    compiled.reserve_results();
+    if (const Cache::Handle before = cache.latest())
+      entry->value.reason = describe_change(call, arguments, before->key, before->value.compiled);
+    log_compile(++compile_count, entry->value.reason);
+    return cache.add(std::move(entry), serves,
+                     compiled.program().plan()->device == cpu ? max_plans : max_gpu_plans);
   }
 
-  mutable std::shared_mutex mutex_;
-  std::vector<Entry> entries_;
-  int compile_count_ = 0;
+  Cache cache;
+  std::atomic<int> compile_count = 0;
 };
 
 CompileCache::CompileCache() : plans_(std::make_shared<Plans>()) {}
 
 bool CompileCache::try_call(const Call& call) const {
   if (tracing.level != nullptr || (is_checking_finite() && are_faults_held())) return false;
-  BorrowedLists lists;
+  const BorrowedLists lists;
   FlatArguments& arguments = lists->arguments;
   arguments.collect(call.arguments);
   if (arguments.has_tracer) return false;
 
-  const auto compiled = plans_->find_or_compile(call, arguments);
-  if (is_checking_finite()) {
-    run_checking_finite(*compiled, call, arguments);
-  } else {
-    compiled->run(call, arguments, lists->outputs);
-  }
+  const auto entry = plans_->find_or_compile(call, arguments);
+  const CompiledCall& compiled = entry->value.compiled;
+  const TreeRef result = compiled.make_result(call);
+  begin_call(compiled, arguments, lists->outputs);
+  compute(compiled, call, arguments, lists->outputs);
+  compiled.write_back(arguments, lists->outputs);
+  compiled.fill_result(result, arguments, lists->outputs);
   return true;
+}
+
+void CompileCache::call_into(const Call& call, FunctionRef<void(Places&)> list_places) const {
+  const BorrowedLists lists;
+  FlatArguments& arguments = lists->arguments;
+  collect_outside_transforms("into", call, arguments);
+  list_places(lists->delivery);
+
+  const auto entry = plans_->find_or_compile(call, arguments);
+  const CompiledCall& compiled = entry->value.compiled;
+  begin_call(compiled, arguments, lists->outputs);
+  lists->delivery.run(compiled, arguments, lists->outputs, compiled.can_fail() || is_checking_finite(),
+                      [&] { compute(compiled, call, arguments, lists->outputs); });
+}
+
+void CompileCache::prepare(const Call& call) const {
+  const BorrowedLists lists;
+  FlatArguments& arguments = lists->arguments;
+  collect_outside_transforms("prepare", call, arguments);
+  const auto entry = plans_->find_or_compile(call, arguments);
+  const CompiledCall& compiled = entry->value.compiled;
+  entry->is_lasting = true;
+  compiled.serve_either(call);
+
+  // The rest leaves this thread with the lists and the blocks that a call will ask for.
+  compiled.make_result(call);
+  begin_call(compiled, arguments, lists->outputs);
+  const Tensors results = compiled.reserve_results();
+  Tensors views_and_numbers(arguments.homes.size() + lists->outputs.size() + compiled.results().size());
+  for (Tensor& each : views_and_numbers) each = 0;
+  lists->delivery.reserve(compiled);
+  compiled.program().reserve(arguments.homes.size());
 }
 
 std::string CompileCache::profile(const Call& call) const {
   FlatArguments arguments;
-  arguments.collect(call.arguments);
-  if (tracing.level != nullptr || arguments.has_tracer)
-    fail(ErrorKind::trace,
-         "profile: inside a transform, a compiled function has no plan of its own to time.");
-  const Plan plan = *plans_->find_or_compile(call, arguments)->program().plan();
+  collect_outside_transforms("profile", call, arguments);
+  const Plan plan = *plans_->find_or_compile(call, arguments)->value.compiled.program().plan();
   if (plan.device != cpu) {
     fail(ErrorKind::device,
          "profile: a GPU runs the whole plan as one launch, so its steps cannot be timed from the host.\n"
@@ -162,9 +184,17 @@ std::string CompileCache::profile(const Call& call) const {
   return profiler.measure([&] { program->run(arguments.homes, outputs); });
 }
 
-int CompileCache::compile_count() const { return plans_->compile_count(); }
+int CompileCache::compile_count() const { return plans_->compile_count; }
 
-std::string CompileCache::latest_plan() const { return plans_->latest_plan(); }
+std::string CompileCache::why_recompiled() const {
+  const auto entry = plans_->cache.latest();
+  return entry ? entry->value.reason : "";
+}
+
+std::string CompileCache::latest_plan() const {
+  const auto entry = plans_->cache.latest();
+  return entry ? to_string(*entry->value.compiled.program().plan()) : "";
+}
 
 BakeScope::BakeScope() { ++tracing.baking; }
 
@@ -173,6 +203,11 @@ BakeScope::~BakeScope() { --tracing.baking; }
 std::uint64_t new_identity() {
   static std::atomic<std::uint64_t> next = 0;
   return next++;
+}
+
+Tensor stand_in(const Spec& spec) {
+  check_size(spec.shape);
+  return make_concrete({{}, nullptr, row_major_layout(spec.dtype, spec.shape)}, spec.device);
 }
 
 }  // namespace detail

@@ -32,6 +32,22 @@ bool can_overwrite(const Tensor& input) {
   return concrete.handles.load(std::memory_order_acquire) == 2 && is_writable(concrete.array);
 }
 
+// Where an argument is in a mask. Those past the 64th are in none.
+std::uint64_t bit_of(std::size_t position) { return position < 64 ? std::uint64_t{1} << position : 0; }
+
+bool calls_back(const Op& op) {
+  const auto* control = std::get_if<prim::Control>(&op);
+  if (control == nullptr) return is_one_of<prim::Callback>(op);
+  return std::ranges::any_of(control->bodies.graphs(), [](const Graph& body) {
+    return std::ranges::any_of(body.nodes(), calls_back, &Graph::Node::op);
+  });
+}
+
+void put_placeholders(TreeRef tree) {
+  const Tensor placeholder = 0;
+  detail::for_each_leaf(tree, [&](Tensor& tensor, const Leaf& /*leaf*/) { tensor = placeholder; });
+}
+
 }  // namespace
 
 void FlatArguments::collect(std::span<const CompileCache::Argument> arguments) {
@@ -59,28 +75,37 @@ void FlatArguments::collect(std::span<const CompileCache::Argument> arguments) {
     FlatArguments& flat;
   } collector(*this);
 
-  key.add(std::int64_t{rank_count()} << 32 | thread_count());
+  key.add(thread_count());
+  key.add(rank_count());
   for (const CompileCache::Argument& argument : arguments) {
     key.add(argument.tree.type());
-    key.add(argument.is_const);
+    if (argument.is_const) constness |= bit_of(ends.size());
+    if (bit_of(ends.size()) == 0) key.add(argument.is_const);
     argument.tree.walk(collector);
     ends.push_back(key.words().size());
   }
 }
 
 void FlatArguments::hold() {
-  for (std::size_t index = tensors.size(); index < homes.size(); ++index) tensors.push_back(*homes[index]);
+  for (std::size_t input = 0; input < homes.size(); ++input) hold(input);
+}
+
+void FlatArguments::hold(std::size_t input) {
+  tensors.resize(homes.size());
+  if (!tensors[input].defined()) tensors[input] = *homes[input];
 }
 
 void FlatArguments::clear() {
   key.clear();
+  constness = 0;
   ends.clear();
   tensors.clear();
   homes.clear();
   has_tracer = false;
 }
 
-CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& arguments) {
+CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& arguments)
+    : constness_(arguments.constness) {
   const auto trace = std::make_shared<Trace>("compile");
   Graph& graph = trace->graph;
   std::unordered_map<Graph::Id, int> output_of;
@@ -115,14 +140,13 @@ CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& 
       for (const Tensor& tensor : detail::leaves(copies[position])) {
         if (trace->value(tensor) != input || tensor.is_weak() != arguments.tensors[input].is_weak()) {
           write_backs_.emplace_back(input, source_of(tensor));
+          changed_ |= bit_of(position);
         }
         ++input;
       }
     }
-    const Tensor placeholder = 0;  // The model must not keep the trace alive.
-    detail::for_each_leaf(*result_model_, [&](Tensor& tensor, const Leaf& /*leaf*/) {
-      results_.push_back(source_of(std::exchange(tensor, placeholder)));
-    });
+    for (const Tensor& tensor : detail::leaves(*result_model_)) results_.push_back(source_of(tensor));
+    put_placeholders(*result_model_);  // The model must not keep the trace alive.
   }
 
   Signature signature;
@@ -135,43 +159,84 @@ CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& 
     if (fits && !inputs_passed_on.contains(input)) signature.outputs[source.index].replaces = input;
   }
   program_.emplace(graph, signature, true);
-  outputs_ = std::move(signature.outputs);
-  // A user's callback might assign to an argument.
-  leaves_arguments_alone_ = write_backs_.empty() && inputs_passed_on.empty() &&
-                            std::ranges::none_of(graph.nodes(), is_opaque, &Graph::Node::op);
+  can_fail_ = std::ranges::any_of(program_->plan()->steps, [](const Step& step) {
+    const Op* op = std::get_if<Op>(&step.work);
+    return op != nullptr && wengert::can_fail(*op);
+  });
+
+  // A user's callback might assign to any argument.
+  must_hold_.assign(input_count, std::ranges::any_of(graph.nodes(), calls_back, &Graph::Node::op));
+  for (const int input : inputs_passed_on) must_hold_[input] = true;
+  is_written_back_.resize(graph.outputs.size());
+  for (const auto& [input, source] : write_backs_) {
+    must_hold_[input] = true;
+    if (!source.is_input) is_written_back_[source.index] = true;
+  }
+  holds_any_ = std::ranges::count(must_hold_, true) > 0;
 }
 
-void CompiledCall::run(const CompileCache::Call& call, FlatArguments& arguments, Tensors& outputs) const {
-  // Copies cost two atomic operations each, on counts that all threads serving one model would fight over.
-  if (!leaves_arguments_alone_) arguments.hold();
-  const TreeRef result = make_result(call);
-  outputs.resize(outputs_.size());
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    const std::optional<int> replaced = outputs_[index].replaces;
+CompiledCall::~CompiledCall() {
+  for (const auto& model : result_models_) delete model.load();
+}
+
+void CompiledCall::serve_either(const CompileCache::Call& call) const {
+  for (std::size_t position = 0; position < call.arguments.size(); ++position) {
+    if (call.arguments[position].is_either) either_ |= bit_of(position) & ~changed_;
+  }
+}
+
+void CompiledCall::begin(FlatArguments& arguments, Tensors& outputs) const {
+  outputs.resize(program_->output_count());
+  // A copy costs two atomic operations, on a count that all threads serving one model would fight over.
+  if (!holds_any_) return;
+  for (std::size_t input = 0; input < must_hold_.size(); ++input) {
+    if (must_hold_[input]) arguments.hold(input);
+  }
+  // One object may be passed twice, once to be changed. A copy of the other keeps it from being overwritten.
+  for (std::size_t input = 0; input < must_hold_.size(); ++input) {
+    if (!must_hold_[input] && can_overwrite(*arguments.homes[input])) arguments.hold(input);
+  }
+  for (int index = 0; index < program_->output_count(); ++index) {
+    const std::optional<int> replaced = program_->output(index).replaces;
     if (replaced && can_overwrite(arguments.tensors[*replaced]))
       outputs[index] = arguments.tensors[*replaced];
   }
-  program_->run(arguments.homes, outputs);
-  deliver(result, arguments, outputs);
 }
 
-void CompiledCall::deliver(TreeRef result, const FlatArguments& arguments, const Tensors& outputs) const {
-  const auto fetch = [&](const Source& source) {
-    return Access::with_weakness((source.is_input ? arguments.tensors : outputs)[source.index],
-                                 source.is_weak);
-  };
-  for (const auto& [input, source] : write_backs_) Access::replace(*arguments.homes[input], fetch(source));
+void CompiledCall::write_back(const FlatArguments& arguments, const Tensors& outputs) const {
+  for (const auto& [input, source] : write_backs_) {
+    Access::replace(*arguments.homes[input],
+                    Access::with_weakness(fetch(source, arguments, outputs), source.is_weak));
+  }
+}
+
+TreeRef CompiledCall::make_result(const CompileCache::Call& call) const {
+  std::atomic<const AnyTree*>& shared = result_models_[stripe_of_this_thread()];
+  const AnyTree* model = shared.load(std::memory_order_acquire);
+  if (model == nullptr) {
+    auto copy = std::make_unique<const AnyTree>(result_model_->copy());
+    put_placeholders(*copy);
+    if (shared.compare_exchange_strong(model, copy.get())) model = copy.release();
+  }
+  return call.make_result(*model);
+}
+
+void CompiledCall::fill_result(TreeRef result, const FlatArguments& arguments, const Tensors& outputs) const {
   auto source = results_.begin();
-  detail::for_each_leaf(result, [&](Tensor& tensor, const Leaf& /*leaf*/) { tensor = fetch(*source++); });
+  detail::for_each_leaf(result, [&](Tensor& tensor, const Leaf& /*leaf*/) {
+    tensor = Access::with_weakness(fetch(*source, arguments, outputs), source->is_weak);
+    ++source;
+  });
 }
 
-void CompiledCall::reserve_results() const {
+Tensors CompiledCall::reserve_results() const {
   Tensors spares;
   for (const Source& source : results_) {
     if (!source.is_input)
       spares.insert(spares.end(),
                     {program_->allocate_output(source.index), program_->allocate_output(source.index)});
   }
+  return spares;
 }
 
 }  // namespace wengert

@@ -26,16 +26,6 @@ TEST(Compile, TakesANumberAsAnInputWhereATensorIsAskedFor) {
   EXPECT_EQ(scale.compile_count(), 1);
 }
 
-TEST(Compile, SaysOnceWhichArgumentKeepsChanging) {
-  const auto shift = compile([](const Tensor& x, int amount) { return x + amount; });
-  ::testing::internal::CaptureStderr();
-  for (int amount = 0; amount < 70; ++amount) EXPECT_EQ(shift(tensor(1), amount).item<int>(), 1 + amount);
-  EXPECT_THAT(::testing::internal::GetCapturedStderr(),
-              ::testing::MatchesRegex("wengert: [^:]*argument 1 keeps changing[^:]*"));
-  shift(tensor(1), 0);
-  EXPECT_EQ(shift.compile_count(), 71) << "the oldest plan should have been dropped";
-}
-
 TEST(Compile, LeavesEarlierResultsAndCopiesAlone) {
   const auto step = compile([](Tensor& x) {
     const Tensor before = x;

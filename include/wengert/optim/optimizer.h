@@ -91,8 +91,13 @@ class Optimizer {
   void update(Model& model, const Model& gradients, Caller caller = {}) {
     CallScope scope("update", caller);
     NamedTensors parameters = nn::named_parameters(model);
+    // Names take memory, which may run out, so they are looked up before the history advances.
+    std::vector<std::pair<Tensor*, const Tensor*>> assignments;
+    tree::for_each(model, [&](Tensor& tensor, const Leaf& leaf) {
+      if (tree::is_trained(tensor, leaf)) assignments.emplace_back(&tensor, &parameters.at(leaf.name()));
+    });
     fused.value(rule, settings, *learning_rate, *step, *history, parameters, nn::named_parameters(gradients));
-    nn::assign(model, parameters);
+    for (const auto& [home, value] : assignments) *home = *value;
   }
 
   /// The learning rate, an f64 scalar.

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "base/process_lock.h"
 #include "base/thread_instance.h"
 
 namespace wengert::kernels {
@@ -39,8 +40,7 @@ Code::~Code() { munmap(pages_, size_); }
 bool Code::make_executable() { return mprotect(pages_, size_, PROT_READ | PROT_EXEC) == 0; }
 
 bool Code::is_permitted() {
-  static const bool permitted = Code("probe").make_executable();
-  return permitted;
+  return made_once([] { return Code("probe").make_executable(); });
 }
 
 std::shared_ptr<const Code> Code::load(std::string_view bytes) {

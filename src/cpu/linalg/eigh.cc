@@ -29,7 +29,7 @@ Scalar phase_of(Scalar x) {
 }
 
 struct Tridiagonal {
-  std::vector<double> diagonal, beside;
+  RecycledVector<double> diagonal, beside;
 };
 
 /// Applies I - u^H u, for a row u that is zero before some column.
@@ -111,7 +111,7 @@ Tridiagonal tridiagonalize(Dense<Scalar>& a) {
 
 /// One QR step on the rows from `first` to `last`, shifted by the eigenvalue of the last two that is nearer
 /// to the corner. The first rotation makes a bulge beside the band, and the others chase it out.
-void take_step(Tridiagonal& t, Index first, Index last, std::vector<Rotation>& rotations) {
+void take_step(Tridiagonal& t, Index first, Index last, RecycledVector<Rotation>& rotations) {
   auto& [diagonal, beside] = t;
   const double gap = (diagonal[last - 1] - diagonal[last]) / 2, link = beside[last - 1];
   const double shift = diagonal[last] - link * link / (gap + std::copysign(std::hypot(gap, link), gap));
@@ -139,7 +139,7 @@ bool diagonalize(Tridiagonal& t, double* rows, Index stride) {
   // An eigenvalue takes about two steps. One that is slow is settled to the precision of the largest.
   constexpr int patience = 15, most_steps = 100;
   constexpr double epsilon = std::numeric_limits<double>::epsilon();
-  std::vector<Rotation> rotations;
+  RecycledVector<Rotation> rotations;
   int steps = 0;
   const auto is_linked = [&](Index k) {
     const double rounding = epsilon * (std::abs(t.diagonal[k]) + std::abs(t.diagonal[k + 1]));
@@ -184,9 +184,9 @@ Eigensystem<Scalar> eigensystem(const BatchItem& item, Dense<Scalar> a) {
   if (!diagonalize(t, reinterpret_cast<double*>(a[0]), a.stride * (std::is_same_v<Scalar, Complex> ? 2 : 1)))
     item.reject("has eigenvalues that the iteration does not converge to.");
 
-  std::vector<Index> order(size);
+  RecycledVector<Index> order(size);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index k) { return t.diagonal[k]; });
+  std::ranges::sort(order, {}, [&](Index k) { return std::pair(t.diagonal[k], k); });
   Eigensystem<Scalar> system = {{1, size}, {size, size}};
   for (Index j = 0; j < size; ++j) {
     system.values[0][j] = t.diagonal[order[j]] * scale;

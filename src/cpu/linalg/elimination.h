@@ -30,8 +30,8 @@ struct Lu {
 
   Dense<Scalar> factors;  ///< U, and below the diagonal -L, so that products only add.
   Index size;
-  std::vector<Index> origins;  ///< The row of a that each row came from.
-  double sign = 1;             ///< The determinant of P.
+  RecycledVector<Index> origins;  ///< The row of a that each row came from.
+  double sign = 1;                ///< The determinant of P.
 
  private:
   void update(Range rows, Range depth, Range columns) {

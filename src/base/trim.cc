@@ -1,0 +1,28 @@
+#include "base/trim.h"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+namespace wengert {
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+bool is_large_for_process(std::size_t bytes) {
+  // The smallest process has a few megabytes, so small plans need not ask.
+  constexpr std::size_t least_bytes = std::size_t{1} << 20, share = 8;
+  if (bytes < least_bytes) return false;
+  std::size_t pages = 0, resident_pages = 0;
+  return std::ifstream("/proc/self/statm") >> pages >> resident_pages &&
+         bytes >= resident_pages * sysconf(_SC_PAGESIZE) / share;
+}
+
+}  // namespace wengert
