@@ -71,7 +71,8 @@ endif()
 wengert_test_selection(threaded base threads "transform=*Thread*:Tiling.*" "control=*Thread*:SplitScan.*" "training=Prefetch.*"
                        "scalar=*Thread*:*AwayFromItsTape")
 add_dependencies(threaded_tests wengert_mpi) # The tests of installing need it.
-wengert_test_selection(kernel base instructions loops products windows "training=Training.*")
+# qemu cannot follow a program that starts itself anew, as MaxIsa does, or that starts threads after a fork.
+wengert_test_selection(kernel instructions loops products windows "base=-MaxIsa.*:*Fork*" "training=Training.*")
 
 # Code that must not compile.
 

@@ -44,6 +44,8 @@ const std::vector<InstructionSet>& available() {
     std::erase_if(found, [](const InstructionSet& set) {
       return set.target != HWY_STATIC_TARGET && (hwy::SupportedTargets() & set.target) == 0;
     });
+    // The baseline may be one of the others, as NEON is.
+    if (found.size() > 1 && found.end()[-2].target == HWY_STATIC_TARGET) found.pop_back();
     hwy::DisableTargets(found.front().target - 1);
     return found;
   });

@@ -63,6 +63,10 @@ class Gatherer final : public PoolingKernel {
   };
 
   struct State {
+    // GCC gives an implicit constructor no instruction set, so it could not call those of NEON's vectors.
+    HWY_INLINE State() {}
+    HWY_INLINE State(hn::Vec<D> value, typename Taps<D>::V tap) : value(value), tap(tap) {}
+
     hn::Vec<D> value;
     typename Taps<D>::V tap;
   };
