@@ -12,8 +12,8 @@ constexpr std::string_view letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnop
 constexpr std::string_view ellipsis = "...", arrow = "->";
 
 /// The text for one tensor.
-struct Pattern {
-  explicit Pattern(std::string_view text) {
+struct AxisNames {
+  explicit AxisNames(std::string_view text) {
     while (!text.empty()) {
       if (!gap && text.starts_with(ellipsis)) {
         gap = named.size();
@@ -44,15 +44,15 @@ struct Pattern {
 
 using Counts = std::array<int, Equation::label_count>;
 
-Pattern implicit_output(const Counts& uses) {
-  Pattern pattern(ellipsis);
+AxisNames implicit_output(const Counts& uses) {
+  AxisNames pattern(ellipsis);
   for (int label = 0; label < Equation::letter_count; ++label) {
     if (uses[label] == 1) pattern.named.push_back(label);
   }
   return pattern;
 }
 
-void check_output(const Pattern& pattern, const Counts& uses, int unnamed) {
+void check_output(const AxisNames& pattern, const Counts& uses, int unnamed) {
   for (const std::int64_t label : pattern.named) {
     if (uses[label] == 0)
       fail(ErrorKind::value, "the result has {}, which no operand has.", Equation::describe(label));
@@ -78,7 +78,7 @@ Equation::Equation(std::string_view text, std::span<const Tensor> operands) {
   for (const Tensor& operand : operands) {
     const std::string_view part = rest.substr(0, rest.find(','));
     rest.remove_prefix(std::min(part.size() + 1, rest.size()));
-    const Pattern pattern(part);
+    const AxisNames pattern(part);
     const int unnamed = operand.rank() - pattern.named.size();
     if (unnamed < 0 || (unnamed > 0 && !pattern.gap))
       fail(ErrorKind::shape, "\"{}\" does not name the {} axes of {}.", part, operand.rank(), operand.spec());
@@ -86,8 +86,8 @@ Equation::Equation(std::string_view text, std::span<const Tensor> operands) {
     for (const std::int64_t label : inputs.emplace_back(pattern.labels(unnamed))) ++uses[label];
   }
 
-  const Pattern result = arrow_at == std::string::npos ? implicit_output(uses)
-                                                       : Pattern(compact.substr(arrow_at + arrow.size()));
+  const AxisNames result = arrow_at == std::string::npos ? implicit_output(uses)
+                                                         : AxisNames(compact.substr(arrow_at + arrow.size()));
   check_output(result, uses, most_unnamed);
   output = result.labels(most_unnamed);
 }
