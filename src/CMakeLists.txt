@@ -14,7 +14,9 @@ target_include_directories(wengert PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_libraries(wengert PRIVATE Threads::Threads)
 wengert_link_dependencies(wengert)
 # Rounding is the source's business: a product and a sum merge only where a kernel says so.
-target_compile_options(wengert PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+target_compile_options(wengert PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+# So that a linker can drop what a program never calls.
+target_compile_options(wengert PRIVATE -ffunction-sections -fdata-sections)
 # A parent project that names no build type would get kernels that are many times as slow.
 if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
   target_compile_options(wengert PRIVATE $<$<CONFIG:>:-O2>)

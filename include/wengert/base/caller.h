@@ -36,7 +36,8 @@ struct Site {
 };
 
 namespace detail {
-inline constinit thread_local Site current_site;
+// Visible, so that a program built with -fvisibility=hidden and the shared library have one between them.
+[[gnu::visibility("default")]] inline constinit thread_local Site current_site;
 }  // namespace detail
 
 /// Names the operation in progress on this thread, for error messages and for the graph.

@@ -68,8 +68,10 @@ T* zeros_in(Scratch<T>& scratch, std::size_t size, const T& zero) {
 }
 
 /// Makes `Owner` the thread's current one for as long as it lives, and then the one before it again.
+///
+/// It and its owners are visible, so that a program built with -fvisibility=hidden shares the library's.
 template <class Owner>
-class Current {
+class [[gnu::visibility("default")]] Current {
  public:
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;

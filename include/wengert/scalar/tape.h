@@ -70,7 +70,7 @@ void sweep_back(const Node<T>* nodes, T* adjoints, std::uint32_t first, std::uin
 ///     Var<double> x = tape.variable(3), y = tape.variable(4);
 ///     tape.gradient(hypot(x, y));  // {0.6, 0.8}
 template <class T>
-class Tape : public detail::Current<Tape<T>> {
+class [[gnu::visibility("default")]] Tape : public detail::Current<Tape<T>> {
   using Link = detail::Link<T>;
   using Node = detail::Node<T>;
 
@@ -228,7 +228,7 @@ class Tape : public detail::Current<Tape<T>> {
                         "this Tape belongs to another thread, or a newer one has not ended.");
   }
 
-  static void seed(T* adjoints, const Link& link, const T& cotangent) {
+  static void seed(T * adjoints, const Link& link, const T& cotangent) {
     check(link);
     if (link.slot == 0) return;
     adjoints[link.index()] = detail::total(adjoints[link.index()], detail::times(link.scale, cotangent));

@@ -102,7 +102,7 @@ struct Traced : unqualified::Layer {
 ///     recorder.output(x > 1);
 ///     Recording<double> recording = recorder.finish();
 template <class T>
-class Recorder : public detail::Current<Recorder<T>> {
+class [[gnu::visibility("default")]] Recorder : public detail::Current<Recorder<T>> {
  public:
   explicit Recorder(std::size_t limit = memory_limit()) : limit_(limit) {}
 
