@@ -1,4 +1,4 @@
-#include <boost/multiprecision/cpp_dec_float.hpp>
+#include <boost/multiprecision/cpp_bin_float.hpp>
 #include <boost/multiprecision/cpp_int.hpp>
 #include <boost/rational.hpp>
 
@@ -30,7 +30,9 @@ TYPED_TEST(Rationals, HaveExactDerivatives) {
 }
 
 TEST(Multiprecision, KeepsAllItsDigits) {
-  using T = boost::multiprecision::cpp_dec_float_50;
+  // With expression templates, so that no operation returns a plain T.
+  using T =
+      boost::multiprecision::number<boost::multiprecision::cpp_bin_float<50>, boost::multiprecision::et_on>;
   const auto f = [](const auto& x) { return log2(x[0]) + erf(x[0]) + sqrt(x[0]) + log10(x[0]); };
   const T pi("3.14159265358979323846264338327950288419716939937510582"),
       ln2("0.693147180559945309417232121458176568075500134360255254"),

@@ -88,7 +88,8 @@ struct ScalarBinaryOpTraits<X, Inner, Operation> {
   using ReturnType = X;
 };
 
-template <class X, wengert::scalar::detail::Within<X> Inner, class Operation>
+template <class Inner, class X, class Operation>
+requires wengert::scalar::detail::Within<Inner, X>
 struct ScalarBinaryOpTraits<Inner, X, Operation> {
   using ReturnType = X;
 };
