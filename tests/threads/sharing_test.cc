@@ -115,19 +115,22 @@ TEST(Shared, WarmCallsTakeNoLock) {
   const auto [y, pullback] = vjp(net, x);
   const Graph graph = Graph::trace(net, {{"x", {"batch", 128}}});
   std::latch warm(1), locked(1);
-  auto caller = std::async(std::launch::async, [&, &pull = pullback] {
+  std::promise<void> done;
+  const std::future<void> finished = done.get_future();
+  const std::jthread caller([&, &pull = pullback] {
     std::vector<float> out(x.size());
     const auto calls = [&] { infer.into(out, net, infer(net, x) + net(x) + pull(x) + graph(x)); };
     for (int call = 0; call < 3; ++call) calls();
     warm.count_down();
     locked.wait();
     calls();
+    done.set_value();
   });
   warm.wait();
-  // The thread's exit does take the lock.
+  // The thread's exit does take the lock, so it is joined only afterwards.
   const ProcessLock lock;
   locked.count_down();
-  EXPECT_EQ(caller.wait_for(std::chrono::seconds(60)), std::future_status::ready);
+  EXPECT_EQ(finished.wait_for(std::chrono::seconds(60)), std::future_status::ready);
 }
 
 TEST(Shared, PullbackGoesThroughEveryKindOfStep) {
