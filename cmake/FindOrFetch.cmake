@@ -88,9 +88,9 @@ function(wengert_report_missing obstacle)
                       "  sudo apt-get install ${debian}\n")
 endfunction()
 
-# Builds the project in `source` and installs it under `folder`/prefix. As a project of its own, it adds no option,
-# target or install rule to the user's.
-function(wengert_build_apart package source folder)
+# Builds the project in `source` and installs it under a folder, to which it sets `prefix`. As a project of its own, it
+# adds no option, target or install rule to the user's.
+function(wengert_build_apart package source commit)
   list(TRANSFORM ARGN PREPEND -D OUTPUT_VARIABLE options)
   set(inherited TOOLCHAIN_FILE MAKE_PROGRAM C_COMPILER CXX_COMPILER CXX_FLAGS)
   if(CMAKE_CROSSCOMPILING)
@@ -101,13 +101,17 @@ function(wengert_build_apart package source folder)
       list(APPEND options "-DCMAKE_${name}=${CMAKE_${name}}")
     endif()
   endforeach()
+  # Another commit or option gets another folder, so whatever was compiled against the old one is compiled again.
+  string(SHA1 hash "${source} ${commit} ${options}")
+  string(SUBSTRING ${hash} 0 8 hash)
+  set(folder ${PROJECT_BINARY_DIR}/dependencies/${package}-${hash})
+  set(prefix ${folder}/prefix PARENT_SCOPE)
+  if(EXISTS ${folder}/installed)
+    return()
+  endif()
   set(configure -S ${source} -B ${folder}/build -G ${CMAKE_GENERATOR} ${options} -DCMAKE_BUILD_TYPE=Release
                 -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DCMAKE_POLICY_VERSION_MINIMUM=3.5
                 -DCMAKE_INSTALL_PREFIX=${folder}/prefix -DCMAKE_INSTALL_LIBDIR=lib)
-  string(SHA1 stamp "${configure}")
-  if(EXISTS ${folder}/${stamp})
-    return()
-  endif()
   message(STATUS "Building ${package} for Wengert")
   file(REMOVE_RECURSE ${folder})
   set(build --build ${folder}/build --config Release --target install)
@@ -120,7 +124,7 @@ function(wengert_build_apart package source folder)
       message(FATAL_ERROR "Wengert fetched ${package}, but could not ${step} it. Its output is above.")
     endif()
   endforeach()
-  file(TOUCH ${folder}/${stamp})
+  file(TOUCH ${folder}/installed)
 endfunction()
 
 # Defines the target of `package` from its pinned source, and sets wengert_source_`package`.
@@ -139,12 +143,11 @@ function(wengert_fetch package)
     target_include_directories(${row_TARGET} INTERFACE ${source})
     return()
   endif()
-  set(folder ${PROJECT_BINARY_DIR}/dependencies/${package})
-  wengert_build_apart(${package} ${source} ${folder} WENGERT_PIN=${row_COMMIT} ${row_OPTIONS} ${roots})
-  set(roots ${roots} ${package}_ROOT=${folder}/prefix PARENT_SCOPE)
+  wengert_build_apart(${package} ${source} ${row_COMMIT} ${row_OPTIONS} ${roots})
+  set(roots ${roots} ${package}_ROOT=${prefix} PARENT_SCOPE)
   add_library(${row_TARGET} STATIC IMPORTED)
-  set_target_properties(${row_TARGET} PROPERTIES IMPORTED_LOCATION ${folder}/prefix/lib/lib${row_LIBRARY}.a
-                                                 INTERFACE_INCLUDE_DIRECTORIES ${folder}/prefix/include)
+  set_target_properties(${row_TARGET} PROPERTIES IMPORTED_LOCATION ${prefix}/lib/lib${row_LIBRARY}.a
+                                                 INTERFACE_INCLUDE_DIRECTORIES ${prefix}/include)
 endfunction()
 
 # Defines every row's target, and sets wengert_version_PACKAGE if it was found or wengert_source_PACKAGE if fetched.

@@ -6,7 +6,8 @@ target_link_options(small_mlp PRIVATE -s LINKER:--gc-sections LINKER:--as-needed
 if(WENGERT_FETCH STREQUAL ALL AND NOT BUILD_SHARED_LIBS)
   target_link_options(small_mlp PRIVATE -static)
 else()
-  target_link_options(small_mlp PRIVATE -static-libstdc++ -static-libgcc)
+  # Debian has fmt and Highway only as shared libraries, to which the C++ runtime in here must not be exported.
+  target_link_options(small_mlp PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
 endif()
 
 # Never built: measure_footprint.py compiles these itself, and this shows them to clang-tidy and to editors.
