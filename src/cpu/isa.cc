@@ -1,6 +1,7 @@
 #include "cpu/isa.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hwy/targets.h>
 
 #include <cstdlib>

@@ -1,5 +1,7 @@
 #include "io/loading.h"
 
+#include <fmt/ranges.h>
+
 #include "base/fail.h"
 #include "io/fit.h"
 #include "io/parallel.h"

@@ -1,5 +1,7 @@
 #include "io/safetensors_header.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "io/checksum.h"

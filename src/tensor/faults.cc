@@ -4,6 +4,8 @@
 
 #include "tensor/faults.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <unordered_map>

@@ -1,6 +1,7 @@
 #include "compiler/random_program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

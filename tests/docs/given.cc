@@ -1,6 +1,7 @@
 #include "docs/given.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <stdexcept>

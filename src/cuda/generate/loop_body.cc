@@ -1,5 +1,7 @@
 #include "cuda/generate/loop_body.h"
 
+#include <fmt/ranges.h>
+
 #include <bit>
 
 #include "base/element.h"

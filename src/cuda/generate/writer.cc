@@ -1,5 +1,7 @@
 #include "cuda/generate/writer.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 namespace wengert::gpu {
