@@ -1,5 +1,6 @@
 // The rewrites that only save work.
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/options.h"
@@ -57,6 +58,10 @@ std::optional<Id> Rewriter::move_before_unpooling(Function function, const Ids& 
   if (!masks && function != Function::chain) return std::nullopt;
   const auto* found = graph.made_by<prim::WindowScatter>(operands[1]);
   if (found == nullptr || graph.producer(operands[1])->operands.size() != 2) return std::nullopt;
+  const auto adds_axes = [&](Id operand) {
+    return spec(operand).shape.size() > spec(operands[1]).shape.size();
+  };
+  if (std::ranges::any_of(operands, adds_axes)) return std::nullopt;
   const prim::WindowScatter scatter = *found;
   const Window& window = scatter.window;
   if (window.stride.height < window.size.height || window.stride.width < window.size.width ||

@@ -70,6 +70,14 @@ TEST(Simplify, SharesWhatRepeatsAndDropsWhatIsUnused) {
   EXPECT_EQ(count_of(Opcode::multiply, plan), 0);
 }
 
+TEST(Simplify, AMaskOnTheGradientOfPoolingMayAddAnAxis) {
+  const auto masked = [](const Tensor& images, const Tensor& mask) {
+    return where(mask, grad([](const Tensor& x) { return sum(max_pool2d(x, 2)); })(images), 0);
+  };
+  expect_close(compile(masked)(values({1, 4, 3, 2}, {1, 1, 2, 2}), ones({1, 1, 1, 1, 1}, bool_, device())),
+               values({0, 1, 0, 0}, {1, 1, 1, 2, 2}));
+}
+
 TEST(Simplify, ComputesBeforeItBroadcasts) {
   const Plan plan = plan_of(
       [](const Tensors& in) {
