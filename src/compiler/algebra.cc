@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/carries.h"
 #include "compiler/options.h"
 #include "compiler/rewriter.h"
 #include "wengert/scalar/table.h"
@@ -16,6 +17,14 @@ std::optional<Id> Rewriter::rewrite_algebra(Function function, const Ids& operan
   if (const auto folded = fold_numbers(function, operands)) return folded;
   if (const auto moved = move_before_unpooling(function, operands)) return moved;
   if (operands.size() != 2 || is_complex(spec(operands[0]).dtype)) return std::nullopt;
+  if (function == Function::add && spec(operands[0]) == spec(operands[1])) {
+    // The term with fewer slices moves, so that a long sum takes linear time.
+    for (const int most_slices : {1, 16}) {
+      for (const int side : {1, 0}) {
+        if (const auto sum = add_in_place(operands[1 - side], operands[side], most_slices)) return sum;
+      }
+    }
+  }
   const bool is_product = function == Function::multiply || function == Function::chain;
   for (const int side : {1, 0}) {
     const std::optional<Number> number = number_in(operands[side]);
@@ -31,6 +40,24 @@ std::optional<Id> Rewriter::rewrite_algebra(Function function, const Ids& operan
     }
   }
   return std::nullopt;
+}
+
+// The gradient of `take` or `dynamic_slice` is zero but in a few slices, so a sum need touch only those.
+std::optional<Id> Rewriter::add_in_place(Id total, Id term, int depth) {
+  const auto* into_zeros = graph.made_by<prim::ScatterAdd>(term);
+  const auto* into_other = graph.made_by<prim::Scatter>(term);
+  if (depth == 0 || (into_zeros == nullptr && (into_other == nullptr || !into_other->adds)))
+    return std::nullopt;
+  const prim::Scatter scatter{into_zeros != nullptr ? into_zeros->axis : into_other->axis, true};
+  const Ids operands = graph.producer(term)->operands;
+  const Id patch = operands[operands.size() - 2], indices = operands.back();
+  const bool is_of_slices =
+      element_count(spec(without_broadcast(indices)).shape) <= spec(patch).shape[scatter.axis];
+  if (!is_of_slices || !is_small_part(element_count(spec(patch).shape), spec(term))) return std::nullopt;
+  const std::optional<Id> earlier =
+      into_zeros != nullptr ? total : add_in_place(total, operands[0], depth - 1);
+  if (!earlier) return std::nullopt;
+  return emit(scatter, {*earlier, patch, indices});
 }
 
 // One operation done in f64 and then rounded gives just what f32 would.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/number.h"
+#include "compiler/carries.h"
 #include "compiler/passes.h"
 #include "graph/view.h"
 
@@ -50,7 +51,7 @@ class LayoutChooser {
         places_(graph.value_count()),
         uses_left_(graph.value_count()) {}
 
-  Schedule run() && {
+  Schedule run(int carried) && {
     collect_wishes();
     for (const Id output : graph_.outputs) ++uses_left_[output];
     for (const Node& node : graph_.nodes()) {
@@ -61,6 +62,7 @@ class LayoutChooser {
       places_[input] = Operand{Place::input, index, 0, signature_.inputs[index]};
       schedule_.plan.inputs.push_back({signature_.inputs[index], graph_.spec(input).device});
     }
+    for (const int index : values_in(patched_carries(graph_, carried))) stage(graph_.inputs()[index]);
     for (const Node& node : graph_.nodes()) {
       site_ = node.site;
       place(node);
@@ -133,6 +135,13 @@ class LayoutChooser {
   Operand dense_in(Id value, const AxisOrder& order) {
     if (!is_dense(place_of(value).layout, order)) settle(value, copied(place_of(value), order));
     return place_of(value);
+  }
+
+  // Moves an input to memory that can be written, by a step that no pass looks into.
+  void stage(Id input) {
+    const Operand home = schedule_.add_intermediate(place_of(input).layout);
+    schedule_.plan.steps.push_back({Op(prim::Barrier{}), {place_of(input)}, {home}});
+    settle(input, home);
   }
 
   Operand kernel_operand(const Op& op, Id value) {
@@ -309,8 +318,8 @@ class LayoutChooser {
 
 }  // namespace
 
-Schedule choose_layouts(const Graph& graph, const Signature& signature) {
-  return LayoutChooser(graph, signature).run();
+Schedule choose_layouts(const Graph& graph, const Signature& signature, int carried) {
+  return LayoutChooser(graph, signature).run(carried);
 }
 
 }  // namespace wengert

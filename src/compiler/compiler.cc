@@ -14,13 +14,13 @@ Device device_of(const Graph& graph) {
   return cpu;
 }
 
-Schedule make_schedule(const Graph& graph, const Signature& signature, const Backend& backend) {
+Schedule make_schedule(const Graph& graph, const Signature& signature, const Backend& backend, int carried) {
   const bool has_control = std::ranges::any_of(graph.nodes(), is_opaque, &Graph::Node::op);
   Graph simple = has_control
                      ? overlap_collectives(simplify(prune_control(inline_control(graph, backend)), backend))
                      : simplify(graph, backend);
   backend.use_libraries(simple);
-  Schedule schedule = choose_layouts(simple, signature);
+  Schedule schedule = choose_layouts(simple, signature, carried);
   schedule.plan.device = device_of(graph);
   for (std::size_t index = 0; index < signature.outputs.size(); ++index)
     schedule.plan.outputs[index].replaces = signature.outputs[index].replaces;

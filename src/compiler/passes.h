@@ -52,7 +52,9 @@ bool any_in(const std::vector<Operand>& operands, const auto& buffers) {
 
 /// Gives each value a layout. Rearrangements become strides, and copies are added where a kernel needs them.
 /// Every step is a primitive; a copy is a Cast.
-Schedule choose_layouts(const Graph& graph, const Signature& signature);
+///
+/// If a loop passes the first `carried` outputs back as inputs, `keep_carries_in_place` must follow `fuse`.
+Schedule choose_layouts(const Graph& graph, const Signature& signature, int carried = 0);
 
 /// Turns the elementwise steps and reductions into Loops, as few as can be.
 void fuse(Schedule& schedule);
@@ -62,7 +64,8 @@ void fuse(Schedule& schedule);
 void deinterleave(Schedule& schedule);
 
 /// All of the passes so far.
-Schedule make_schedule(const Graph& graph, const Signature& signature, const Backend& backend);
+Schedule make_schedule(const Graph& graph, const Signature& signature, const Backend& backend,
+                       int carried = 0);
 
 /// What tiling needs to know of a device.
 struct Machine {

@@ -55,6 +55,7 @@ class Rewriter {
   std::optional<Id> fold_numbers(Function function, const Ids& operands);
   std::optional<Id> move_before_unpooling(Function function, const Ids& operands);
   std::optional<Id> reduce_before_broadcast(const prim::Reduce& reduce, Id operand, const Spec& result);
+  std::optional<Id> add_in_place(Id total, Id term, int depth);
   std::optional<Id> at_maxima(Id value, Id taps, int depth);
   std::optional<Ids> rewrite_empty(const Op& op, const Ids& operands, const std::vector<Spec>& results);
   bool changes_nothing(const Op& op, Id operand, const Spec& result) const;

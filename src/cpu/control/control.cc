@@ -2,6 +2,7 @@
 // unless a scan is split by rows.
 
 #include "base/site_scope.h"
+#include "compiler/carries.h"
 #include "compiler/options.h"
 #include "compiler/signature.h"
 #include "compiler/split_scan.h"
@@ -42,6 +43,9 @@ class ControlKernel final : public Kernel {
     if (op_.form == Form::cond)
       return runners_[*task.operand<std::uint8_t>(0)].run(task.operands, task.scratch + own.memory, run.team);
     std::copy_n(task.operands, bytes_.size(), run.arguments);
+    for (int index = 0; index < op_.carried; ++index) {
+      if (is_kept_[index]) move_to_result(run, index);
+    }
     op_.form == Form::scan ? scan(run) : loop(run);
   }
 
@@ -63,15 +67,16 @@ class ControlKernel final : public Kernel {
 
   void load(const Graph& body, int threads) {
     const Machine machine = {threads, cpu_backend().cache_bytes(), cpu_backend().vector_bytes()};
-    const Schedule schedule = make_schedule(body, row_major_signature(body), cpu_backend());
+    Schedule schedule = make_schedule(body, row_major_signature(body), cpu_backend(), op_.carried);
+    is_kept_ = keep_carries_in_place(schedule, op_.carried);
     const Plan plan = finish_plan(schedule, machine);
     // Tiles already keep the threads apart, and their rows in the cache.
     const bool has_tiles =
         compiler_options().forced_tile_rows == 0 && std::ranges::any_of(plan.steps, [](const Step& step) {
           return std::holds_alternative<Tiled>(step.work);
         });
-    if (auto split =
-            op_.form == Form::scan && !has_tiles ? split_scan(schedule, op_, machine) : std::nullopt) {
+    const bool may_split = op_.form == Form::scan && !has_tiles && values_in(is_kept_).empty();
+    if (auto split = may_split ? split_scan(schedule, op_, machine) : std::nullopt) {
       for (const Plan& part : split->bodies) runners_.emplace_back(part, 1);
       parts = {static_cast<int>(runners_.size())};
       shares_ = std::move(split->outputs);
@@ -95,7 +100,8 @@ class ControlKernel final : public Kernel {
     std::int64_t memory_bytes = 0;
     for (const Runner& runner : runners_) memory_bytes = std::max(memory_bytes, runner.working_bytes());
     Part own = {reserve(memory_bytes), reserve(std::ssize(bytes_) * std::int64_t{sizeof(std::byte*)})};
-    for (int index = 0; index < op_.carried; ++index) own.spares.push_back(reserve(bytes_[index]));
+    for (int index = 0; index < op_.carried; ++index)
+      own.spares.push_back(reserve(is_kept_[index] ? 0 : bytes_[index]));
     own.results.resize(bytes_.size() - input_count_);
     for (std::size_t index = 0; part > 0 && index < shares_.size(); ++index) {
       if (shares_[index] != Share::rows) own.results[index] = reserve(bytes_[input_count_ + index]);
@@ -104,9 +110,15 @@ class ControlKernel final : public Kernel {
   }
 
   std::byte* place_of_carried(const Run& run, int index, bool is_result) const {
-    if (!is_result) return run.task.scratch + run.own.spares[index];
+    if (!is_result && !is_kept_[index]) return run.task.scratch + run.own.spares[index];
     const std::optional<std::int64_t>& own = run.own.results[index];
     return own ? run.task.scratch + *own : run.task.operands[input_count_ + index];
+  }
+
+  void move_to_result(const Run& run, int index) const {
+    std::byte* const result = run.task.operands[input_count_ + index];
+    if (run.arguments[index] != result) std::copy_n(run.arguments[index], bytes_[index], result);
+    run.arguments[index] = result;
   }
 
   // The carried values take turns between the results and spare memory, so no step copies them.
@@ -152,9 +164,7 @@ class ControlKernel final : public Kernel {
       in_results = !in_results;
       step(run, in_results);
     }
-    if (in_results) return;
-    for (int index = 0; index < op_.carried; ++index)
-      std::copy_n(run.arguments[index], bytes_[index], run.task.operands[input_count_ + index]);
+    for (int index = 0; index < op_.carried; ++index) move_to_result(run, index);
   }
 
   prim::Control op_;
@@ -162,6 +172,7 @@ class ControlKernel final : public Kernel {
   std::vector<Runner> runners_;  ///< For each body, or for each part of a split scan.
   std::vector<Layout> ports_;    ///< Each input, then each output, of a body.
   std::vector<std::int64_t> bytes_;
+  Mask is_kept_;  ///< For each carried value, whether it stays in the result, where each step writes a part.
   std::vector<Part> layouts_;
   std::vector<Share> shares_;  ///< For each output of a split scan.
   std::vector<BlockFunction> adders_;

@@ -29,6 +29,24 @@ std::size_t position_of(Graph::Id value, const Cut::Ids& list, int first) {
   return std::find(list.begin() + first, list.end(), value) - list.begin();
 }
 
+// A carried value that no step changes becomes a fixed operand, so that work on it is done ahead.
+Tensors scan_without_carrying(prim::Control op, const Graph& body, const Tensors& operands,
+                              const Mask& is_idle) {
+  Mask stays = is_idle;
+  stays.flip();
+  Mask moves = is_idle, returned = stays;
+  moves.resize(operands.size(), false);
+  stays.resize(operands.size(), true);
+  returned.resize(body.outputs.size(), true);
+  op.carried -= count_marked(is_idle, 0, op.carried);
+  const Cut cut{joined(pick(body.inputs(), stays), pick(body.inputs(), moves)), pick(body.outputs, returned),
+                checks_in(body)};
+  Tensors results = placed(
+      apply_scan(op, extract(body, cut), joined(pick(operands, stays), pick(operands, moves))), returned);
+  for (const int index : values_in(is_idle)) results[index] = operands[index];
+  return results;
+}
+
 }  // namespace
 
 Tensors apply_control(prim::Control op, std::vector<Graph> bodies, const Tensors& operands) {
@@ -50,6 +68,11 @@ Tensors apply_scan(const prim::Control& op, const Graph& body, const Tensors& op
     }
     return results;
   }
+
+  Mask is_idle;
+  for (int index = 0; index < op.carried; ++index)
+    is_idle.push_back(body.outputs[index] == body.inputs()[index]);
+  if (!values_in(is_idle).empty()) return scan_without_carrying(op, body, operands, is_idle);
 
   // Nothing is stacked twice, or stacked again after being sliced.
   const int changing_count = op.carried + op.sliced;
