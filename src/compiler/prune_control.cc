@@ -13,31 +13,44 @@ struct Pruned {
   Mask operands, results;  ///< Those that are left.
 };
 
+// A carried input is needed exactly when its output is, which may need others.
+Mask needed_in_any_step(const Graph& body, int carried, const Mask& results) {
+  Ids pending = checks_in(body), output_for(body.value_count(), -1);
+  for (const int index : values_in(results))
+    pending.push_back(index < carried ? body.inputs()[index] : body.outputs[index]);
+  for (int index = 0; index < carried; ++index) output_for[body.inputs()[index]] = body.outputs[index];
+  Mask needed(body.value_count());
+  while (!pending.empty()) {
+    const Graph::Node* node = body.producer(pending.back());
+    const Graph::Id value = node != nullptr ? node->first_result : pending.back();
+    pending.pop_back();
+    if (needed[value]) continue;
+    needed[value] = true;
+    if (node != nullptr) pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+    if (output_for[value] >= 0) pending.push_back(output_for[value]);
+  }
+  return needed;
+}
+
 Pruned prune(const prim::Control& op, Mask results) {
-  const auto cut_of = [&](const Graph& body, const Mask& inputs) {
-    return Cut{pick(body.inputs(), inputs), pick(body.outputs, results), checks_in(body)};
-  };
   const bool has_flag = op.form != Form::scan;
   if (op.form == Form::while_loop || values_in(results).empty()) results[0] = true;
 
-  // A carried value stays if the next step needs it, which may keep others.
   Mask operands(op.bodies.front().inputs().size());
   if (has_flag) operands[0] = true;
-  for (Mask before; before != results;) {
-    before = results;
-    for (const Graph& body : op.bodies.graphs()) {
-      const Mask needed = needed_by(body, cut_of(body, operands));
-      for (int index = 0; index < std::ssize(operands); ++index) {
-        const bool is_carried = index < op.carried;
-        if (!needed[body.inputs()[index]] && !(is_carried && results[index])) continue;
-        operands[index] = true;
-        if (is_carried) results[index] = true;
-      }
+  for (const Graph& body : op.bodies.graphs()) {
+    const Mask needed = needed_in_any_step(body, op.carried, results);
+    for (int index = 0; index < std::ssize(operands); ++index) {
+      if (!needed[body.inputs()[index]]) continue;
+      operands[index] = true;
+      if (index < op.carried) results[index] = true;
     }
   }
 
   std::vector<Graph> bodies;
-  for (const Graph& body : op.bodies.graphs()) bodies.push_back(extract(body, cut_of(body, operands)));
+  for (const Graph& body : op.bodies.graphs())
+    bodies.push_back(
+        extract(body, {pick(body.inputs(), operands), pick(body.outputs, results), checks_in(body)}));
   prim::Control narrower = op;
   narrower.carried = count_marked(operands, 0, op.carried);
   narrower.sliced = count_marked(operands, op.carried, op.carried + op.sliced);
