@@ -20,6 +20,12 @@ bool keeps_its_order(const Step& step) {
 
 }  // namespace
 
+std::int64_t bytes_for_each_tile(const Step& step, const Operand& whole) {
+  const Op* op = std::get_if<Op>(&step.work);
+  // A tile reads only its own rows of a table.
+  return op != nullptr && is_one_of<prim::Gather>(*op) ? 0 : distinct_bytes(whole);
+}
+
 Region::Region(const Schedule& schedule, const UseCounts& uses, int first, int seed, int last,
                std::int64_t most_whole_bytes)
     : schedule_(schedule),
@@ -120,7 +126,7 @@ bool Region::accepts(const Step& step, const Split& split) const {
         schedule_.plan.outputs[operand.index].replaces) {
       fits = false;
     } else if (axis == Split::whole) {
-      fits = fits && earlier == nullptr && distinct_bytes(operand) <= most_whole_bytes_;
+      fits = fits && earlier == nullptr && bytes_for_each_tile(step, operand) <= most_whole_bytes_;
     } else if (is_output || earlier != nullptr) {
       fits = fits && (earlier == nullptr || !earlier->is_summed) &&
              is_banded(operand, axis, schedule_.bytes_of(operand));

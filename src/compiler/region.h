@@ -57,4 +57,7 @@ class Region {
   std::unordered_map<std::int64_t, Position> latest_writer_, latest_user_;
 };
 
+/// How much every tile passes over again, of an operand that `step` takes whole.
+std::int64_t bytes_for_each_tile(const Step& step, const Operand& whole);
+
 }  // namespace wengert

@@ -140,14 +140,14 @@ struct Candidate {
       return 0;
     for (const auto& [index, split] : region.members()) {
       nanoseconds -= tiles * per_call;
-      for_each_split_operand(
-          schedule.plan.steps[index], split, [&](const Operand& operand, int axis, bool is_output) {
-            if (axis == Split::whole) {
-              nanoseconds -= (tiles - 1) * per_whole_byte * distinct_bytes(operand);
-            } else if (is_output ? region.is_local(operand) : region.written(operand) != nullptr) {
-              nanoseconds += per_byte_missed * distinct_bytes(operand);
-            }
-          });
+      const Step& step = schedule.plan.steps[index];
+      for_each_split_operand(step, split, [&](const Operand& operand, int axis, bool is_output) {
+        if (axis == Split::whole) {
+          nanoseconds -= (tiles - 1) * per_whole_byte * bytes_for_each_tile(step, operand);
+        } else if (is_output ? region.is_local(operand) : region.written(operand) != nullptr) {
+          nanoseconds += per_byte_missed * distinct_bytes(operand);
+        }
+      });
     }
     return nanoseconds;
   }

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "wengert/tensor/create.h"
+#include "wengert/tensor/formula.h"
 #include "wengert/tensor/padding.h"
 #include "wengert/tensor/pointwise.h"
 #include "wengert/tensor/rearrange.h"
@@ -80,9 +81,13 @@ Tensor resize_linear(const Tensor& images, int axis, std::int64_t length, bool a
     const double total = std::accumulate(latest.begin(), latest.end(), 0.0);
     for (double& weight : latest) weight /= total;
   }
-  const Tensor pixels = take(images, tensor(sources, {length, taps}).to(images.device()), axis);
+  const auto blend = [axis](const Tensor& x, const Tensor& positions, const Tensor& factors) {
+    return sum(take(x, positions, axis) * factors, axis + 1);
+  };
   const Shape weight_shape = axis == row_axis ? Shape{length, taps, 1} : Shape{length, taps};
-  return sum(pixels * like(images, weights, weight_shape), axis + 1);
+  return wengert::detail::fused({static_cast<double>(axis)}, blend, images,
+                                tensor(sources, {length, taps}).to(images.device()),
+                                like(images, weights, weight_shape));
 }
 
 }  // namespace
@@ -95,7 +100,11 @@ Tensor normalize(const Tensor& images, const std::vector<double>& mean, const st
     if (!(number > 0)) fail(ErrorKind::value, "a deviation is {}, but must be above 0.", number);
   }
   const Tensor x = as_inexact(images);
-  return (x - per_channel("mean", mean, x)) / per_channel("deviation", deviation, x);
+  const auto formula = [](const Tensor& pixels, const Tensor& centre, const Tensor& scale) {
+    return (pixels - centre) / scale;
+  };
+  return wengert::detail::fused({}, formula, x, per_channel("mean", mean, x),
+                                per_channel("deviation", deviation, x));
 }
 
 Tensor center_crop(const Tensor& images, Size2d size, Caller caller) {

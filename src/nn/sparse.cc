@@ -7,6 +7,7 @@
 #include "nn/construction.h"
 #include "wengert/core.h"
 #include "wengert/nn/parameters.h"
+#include "wengert/tensor/formula.h"
 
 namespace wengert::nn {
 namespace {
@@ -26,8 +27,10 @@ Tensor rows_of(const Tensor& weight, const Tensor& features) {
 }
 
 Tensor sum_of_rows(const Tensor& weight, const Tensor& any_features) {
-  const Tensor features = as_features(any_features);
-  return sum(where(unsqueeze(features == no_feature, -1), 0, rows_of(weight, features)), -2);
+  const auto formula = [](const Tensor& table, const Tensor& features) {
+    return sum(where(unsqueeze(features == no_feature, -1), 0, rows_of(table, features)), -2);
+  };
+  return wengert::detail::fused({}, formula, weight, as_features(any_features));
 }
 
 }  // namespace
