@@ -39,12 +39,28 @@ void multiply(Matrix<Complex> c, Matrix<const Complex> a, Matrix<const Complex> 
 
 Index length(Range range) { return range.end - range.begin; }
 
+// Up to here plain loops beat a call of the vector kernel, whose masked stores delay the next step's loads.
+template <class Scalar>
+bool is_tiny(const Dense<Scalar>& matrix) {
+  return std::is_same_v<Scalar, double> && matrix.rows <= 8 && matrix.columns <= 8;
+}
+
 }  // namespace
 
 template <class Scalar>
 void add_product(Dense<Scalar>& c, const Dense<Scalar>& a, const Dense<Scalar>& b, Range rows, Range depth,
                  Range columns) {
   if (length(rows) <= 0 || length(columns) <= 0) return;
+  if (is_tiny(a) && is_tiny(c)) {
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      for (Index j = columns.begin; j < columns.end; ++j) {
+        Scalar total = c[i][j];
+        for (Index k = depth.begin; k < depth.end; ++k) total += a[i][k] * b[k][j];
+        c[i][j] = total;
+      }
+    }
+    return;
+  }
   // The rows of B that one pass reads stay in the cache.
   constexpr Index deepest = 256;
   for (Index k = depth.begin; k < depth.end; k += deepest) {
@@ -56,6 +72,10 @@ void add_product(Dense<Scalar>& c, const Dense<Scalar>& a, const Dense<Scalar>& 
 
 template <class Scalar>
 void scale_row(Dense<Scalar>& x, std::int64_t row, Range columns, Scalar factor) {
+  if (is_tiny(x)) {
+    for (Index j = columns.begin; j < columns.end; ++j) x[row][j] *= factor;
+    return;
+  }
   const Matrix<Scalar> part = {x[row] + columns.begin, x.stride};
   if (length(columns) > 0) multiply(part, {&factor, 1}, part, 1, 1, length(columns), false);
 }
