@@ -58,8 +58,14 @@ Message histogram_of(const std::vector<double>& values) {
   const int count = low == high ? 1 : 30;  // As many as TensorBoard draws.
   std::vector<double> right_edges(count), bins(count);
   for (int i = 0; i < count; ++i) right_edges[i] = std::lerp(low, high, (i + 1.0) / count);
-  for (const double value : values)
-    ++bins[std::upper_bound(right_edges.begin(), right_edges.end() - 1, value) - right_edges.begin()];
+  for (const double value : values) {
+    // A guess, which rounding or overflow may spoil, is far quicker than a search.
+    const double guess = (value - low) / (high - low) * count;
+    int bin = guess < count ? static_cast<int>(guess) : count - 1;
+    while (bin > 0 && value < right_edges[bin - 1]) --bin;
+    while (bin < count - 1 && value >= right_edges[bin]) ++bin;
+    ++bins[bin];
+  }
   return Message()
       .add_double(histogram::min, low)
       .add_double(histogram::max, high)
