@@ -17,7 +17,7 @@ target_link_libraries(example_command PRIVATE wengert::wengert fmt::fmt CLI11::C
 target_compile_options(example_command PRIVATE -O0)
 
 add_custom_target(model_examples)
-foreach(name char_gpt char_gru pretrained_gpt finetune_resnet nnue)
+foreach(name char_gpt char_gru pretrained_gpt finetune_resnet nnue controller)
   wengert_example(${name})
   target_link_libraries(${name} PRIVATE example_command)
   add_dependencies(model_examples ${name})

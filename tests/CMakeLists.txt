@@ -86,6 +86,7 @@ include(transform/refusals.cmake)
 # Examples that are judged by what they print.
 
 wengert_example_test(monte_carlo "finite difference [0-9.]+e-(0[7-9]|1)" monte_carlo --paths 1000)
+wengert_example_test(controller "upright to within" controller)
 # The loss starts near 1, and must end below 0.1.
 wengert_example_test(burgers "loss [0-9.]+e-0[2-9].*relative L2 error [0-9]"
                      sh -c "$0 --device \${WENGERT_TEST_DEVICE:-cpu} --points 256 --rounds 1 --iterations 200"
