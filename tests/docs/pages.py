@@ -64,6 +64,8 @@ def add_fenced(samples: list[Sample], block: Sample, info: str) -> None:
 
 
 def markdown_samples(path: Path, text: str) -> list[Sample]:
+    if re.search("^[ >]*(```|~~~)", PART.sub("", text), re.M):
+        raise SystemExit(f"{path}: each block must lie between two lines of three backticks, indented alike.")
     samples: list[Sample] = []
     for part in PART.finditer(text):
         line = line_at(text, part.start(part.lastgroup or 0))
