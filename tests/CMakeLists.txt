@@ -76,6 +76,7 @@ wengert_test_selection(kernel instructions loops products windows "base=-MaxIsa.
 
 # Code that must not compile.
 
+wengert_refusal_test(refuses_copies_as_destinations embedding/refused/copies.cc NDEBUG "error[^\n]*std::tie")
 wengert_refusal_test(refuses_truncation scalar/refused/truncation.cc NDEBUG "error[^\n]*constructor from double")
 wengert_refusal_test(refuses_plain_function scalar/refused/plain_function.cc NDEBUG "error[^\n]*in place of double")
 wengert_refusal_test(refuses_eigen_solvers scalar/refused/eigen_solvers.cc NDEBUG

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/process_lock.h"
 #include "bridge/formula.h"
 #include "bridge/values.h"
 #include "tensor/operands.h"
@@ -36,7 +37,7 @@ constexpr std::int64_t block_bytes_per_thread = 64 << 20, most_block_bytes = 1 <
 constexpr std::int64_t fewest_block_rows = 64;
 
 bridge::Failure guard_failure() {
-  static const std::uint64_t identity = detail::new_identity();
+  const std::uint64_t identity = made_once([] { return detail::new_identity(); });
   const auto raise = [](std::int64_t code) {
     fail(ErrorKind::trace,
          "the recording does not hold at row {}: the C++ code would branch otherwise there.\n"

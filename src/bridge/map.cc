@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/process_lock.h"
 #include "bridge/paths.h"
 #include "bridge/values.h"
 #include "graph/graph.h"
@@ -82,7 +83,7 @@ Failure failure_of(const Paths& paths) {
     if (code == untraced) fail_untraced();
     std::rethrow_exception(thrown[code - first_failure]);
   };
-  static const std::uint64_t without_failures = detail::new_identity();
+  const std::uint64_t without_failures = made_once([] { return detail::new_identity(); });
   return {std::ranges::all_of(thrown, std::logical_not()) ? without_failures : detail::new_identity(), raise,
           "map, where an element throws or goes further than was traced"};
 }

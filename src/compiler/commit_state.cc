@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "compiler/lower.h"
+#include "compiler/may_throw.h"
 #include "compiler/passes.h"
 
 namespace wengert {
@@ -76,8 +77,7 @@ void commit_state(Schedule& schedule) {
   std::vector<int> last_read(plan.inputs.size(), -1), first_write(plan.outputs.size(), step_count);
   int last_check = -1;
   for (int index = 0; index < step_count; ++index) {
-    const Op* op = std::get_if<Op>(&plan.steps[index].work);
-    if (op != nullptr && can_fail(*op)) last_check = index;
+    if (step_may_throw(plan.steps[index])) last_check = index;
     plan.steps[index].for_each_operand([&](const Operand& operand) {
       if (operand.place == Place::input) last_read[operand.index] = index;
       if (operand.place == Place::output)

@@ -110,19 +110,20 @@ void AtomicFile::commit() {
     });
     if (::fsync(descriptor_) != 0) abandon(errno);  // For its count of links.
   }
+  const fs::path folder = fs::path(destination_).parent_path();
   if (::rename(temporary_.c_str(), destination_.c_str()) != 0) abandon(errno);
   ::close(std::exchange(descriptor_, -1));
-  if (const int error = sync_folder(fs::path(destination_).parent_path())) abandon(error);
+  if (const int error = sync_folder(folder)) abandon(error);
 }
 
 // Not mkstemp, which would ignore the umask and leave the file private.
 void AtomicFile::take_hidden_name(FunctionRef<bool(const char*)> create) {
   static std::atomic<unsigned> serial;
   while (temporary_.empty()) {
-    const fs::path name =
+    std::string name =
         fs::path(destination_).replace_filename(fmt::format(".wengert-{}-{}.tmp", ::getpid(), serial++));
     if (create(name.c_str())) {
-      temporary_ = name;
+      temporary_ = std::move(name);  // A copy might fail, and leave the file behind.
     } else if (errno != EEXIST) {
       abandon(errno);
     }

@@ -14,9 +14,9 @@ namespace {
 namespace fs = std::filesystem;
 
 // No field of a struct can have these names.
-const std::string steps_name = "checkpointer/steps", settings_name = "checkpointer/settings";
+constexpr auto steps_name = "checkpointer/steps", settings_name = "checkpointer/settings";
 // Before a tensor's name, it says that the tensor was weak.
-const std::string weak_prefix = "checkpointer/weak/";
+constexpr auto weak_prefix = "checkpointer/weak/";
 
 Tensor read_note(const io::TensorFile& file, const std::string& name, DType dtype, int rank) {
   const io::Entry* entry = file.find(name);

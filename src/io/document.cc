@@ -6,7 +6,7 @@
 namespace wengert::io {
 namespace {
 
-const std::string kind_key = "wengert.kind", kind_version_key = "wengert.kind.version";
+constexpr auto kind_key = "wengert.kind", kind_version_key = "wengert.kind.version";
 
 bool is_reserved(const std::string& key) { return key == "format" || key.starts_with("wengert."); }
 

@@ -14,8 +14,8 @@ namespace {
 
 constexpr int latest_version = 2, first_version_with_checksums = 2;
 
-const std::string metadata_key = "__metadata__", version_key = "wengert.version";
-const std::string checksum_key = "wengert.checksum", checksums_key = "wengert.checksums";
+constexpr auto metadata_key = "__metadata__", version_key = "wengert.version";
+constexpr auto checksum_key = "wengert.checksum", checksums_key = "wengert.checksums";
 
 // The checksums have fixed places, so that the header's can cover every byte after it.
 constexpr std::string_view before_checksum = R"({"__metadata__":{"wengert.checksum":")";

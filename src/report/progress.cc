@@ -17,7 +17,7 @@ namespace {
 constexpr double terminal_interval = 0.2, log_interval = 30;
 constexpr int log_lines_per_run = 20;
 
-const std::string erase_line = "\r\033[K";
+constexpr auto erase_line = "\r\033[K";
 
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();

@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "base/process_lock.h"
 #include "base/thread_instance.h"
 
 namespace wengert::scalar {
@@ -18,9 +19,9 @@ namespace {
 constexpr std::size_t most_kept_bytes = std::size_t{1} << 30;
 
 std::atomic<std::size_t>& limit() {
-  static std::atomic<std::size_t> bytes =
-      static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 2;
-  return bytes;
+  return made_once([] {
+    return std::atomic(static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 2);
+  });
 }
 
 /// Blocks nest, so a stack gives each the memory that served the same purpose last time.

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "compiler/may_throw.h"
 #include "tensor/loan.h"
 #include "tensor/trace.h"
 #include "transform/state.h"
@@ -159,10 +160,7 @@ CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& 
     if (fits && !inputs_passed_on.contains(input)) signature.outputs[source.index].replaces = input;
   }
   program_.emplace(graph, signature, true);
-  can_fail_ = std::ranges::any_of(program_->plan()->steps, [](const Step& step) {
-    const Op* op = std::get_if<Op>(&step.work);
-    return op != nullptr && wengert::can_fail(*op);
-  });
+  can_fail_ = std::ranges::any_of(program_->plan()->steps, step_may_throw);
 
   // A user's callback might assign to any argument.
   must_hold_.assign(input_count, std::ranges::any_of(graph.nodes(), calls_back, &Graph::Node::op));

@@ -143,6 +143,15 @@ TEST(OutOfMemory, InControlFlowUnderPrepareAndInto) {
   });
 }
 
+TEST(OutOfMemory, InAKernelThatFollowsAWrite) {
+  expect_recovery([] {
+    return [f = compile([](Tensor& x, Tensor& result) {
+              x += 1;
+              result = det(matmul(transpose(x), x));
+            })](Training& t) { f(t.x, t.result); };
+  });
+}
+
 TEST(OutOfMemory, InSavingAndLoading) {
   const Folder folder;
   for (const char* name : {"kept.safetensors", "kept.npz"}) {
