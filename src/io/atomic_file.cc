@@ -120,8 +120,9 @@ void AtomicFile::commit() {
 void AtomicFile::take_hidden_name(FunctionRef<bool(const char*)> create) {
   static std::atomic<unsigned> serial;
   while (temporary_.empty()) {
-    std::string name =
-        fs::path(destination_).replace_filename(fmt::format(".wengert-{}-{}.tmp", ::getpid(), serial++));
+    // As text, since libstdc++ 12 crashes if memory runs out while it joins two paths.
+    const std::string_view folder(destination_.data(), destination_.rfind('/') + 1);
+    std::string name = fmt::format("{}.wengert-{}-{}.tmp", folder, ::getpid(), serial++);
     if (create(name.c_str())) {
       temporary_ = std::move(name);  // A copy might fail, and leave the file behind.
     } else if (errno != EEXIST) {
