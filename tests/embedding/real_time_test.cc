@@ -96,7 +96,7 @@ TEST(RealTime, CoversStateControlFlowFactorizationsAndNumbers) {
         return sum(scan(cell, rng.normal({4}), xs).second);
       };
       weight -= rate * solve(eye(4) + matmul(weight, transpose(weight)), grad(loss)(weight));
-      weight += rate * eigh(matmul(weight, transpose(weight))).values * det(weight);
+      weight += rate * tanh(eigh(matmul(weight, transpose(weight))).values * det(weight));
       return std::vector{xs[slice({}, {}, -1)], weight};
     });
     Rng rng(0);
