@@ -99,11 +99,11 @@ class IndexWalk {
 
   // Where whole rows of a table move, asks for the start of one that is due after the run at `at`. No
   // hardware prefetcher can guess it. Sixteen short rows take about as long to move as memory takes to
-  // answer, and four cache lines are enough to start the prefetcher along a long one.
+  // answer, and the prefetcher follows a long one only after about a kilobyte.
   // Left out of line, GCC takes it for a function without effect and drops the call.
   [[gnu::always_inline]] void prefetch_row(const std::byte* table, const std::int64_t* indices, Offsets at,
                                            std::int64_t bytes) const {
-    constexpr std::int64_t rows_ahead = 16, line = 64, most_bytes = 4 * line;
+    constexpr std::int64_t rows_ahead = 16, line = 64, most_bytes = 16 * line;
     if (axes_.size() != 2 || axes_[1].strides.index != 1 || at.index + rows_ahead >= axes_[1].length) return;
     const std::byte* const row = table + indices[at.index + rows_ahead] * index_stride * bytes;
     for (std::int64_t offset = 0; offset < std::min(axes_[0].length * bytes, most_bytes); offset += line)
