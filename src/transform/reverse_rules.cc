@@ -139,8 +139,12 @@ Tensors cotangents_of(const prim::Concat& op, const Backward& back) {
 /// Whether the rule is several passes over memory that can become one, and has no effect but its results.
 bool gains_by_fusing(const Op& op) {
   if (const auto* control = std::get_if<prim::Control>(&op)) {
-    return control->form == Form::checkpoint && !can_fail(op) &&
-           std::ranges::none_of(control->bodies.front().nodes(), is_opaque, &Graph::Node::op);
+    // An index that the forward pass accepted cannot fail on the way back.
+    const auto has_effect = [](const Op& inner) {
+      return is_opaque(inner) || (can_fail(inner) && !is_one_of<prim::CheckIndex>(inner));
+    };
+    return control->form == Form::checkpoint &&
+           std::ranges::none_of(control->bodies.front().nodes(), has_effect, &Graph::Node::op);
   }
   return is_one_of<prim::Pointwise, prim::Reduce, prim::SoftmaxCrossEntropy>(op) && needs_values(op);
 }
