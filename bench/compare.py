@@ -12,7 +12,7 @@ from stage import Stage
 MODES: dict[str, tuple[Callable[[Stage], None], str]] = {
     "eager": (versus.eager, "uncompiled steps beside PyTorch's"),
     "inference": (versus.inference, "batch 1 beside PyTorch and ONNX Runtime"),
-    "derivatives": (versus.derivatives, "per-sample gradients and Hessians beside JAX"),
+    "derivatives": (versus.derivatives, "per-sample gradients, Hessians and loops beside JAX"),
     "threads": (scaling.threads, "all threads against one"),
     "ranks": (ranks.two_ranks, "two ranks against one, and beside PyTorch's DDP"),
     "crowded": (scaling.crowded, "two processes at once, and more threads than cores"),

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jax_workloads import cross_entropy, labels, layers, mlp, normal
 from serving import Request, Trainer, serve
@@ -38,7 +38,48 @@ def rosenbrock(scale: int) -> Case:
     )
 
 
-CASES = {"per_sample": per_sample, "mlp_hessian": mlp_hessian, "rosenbrock": rosenbrock}
+LOOP_STEPS, LOOP_WIDTH = 300, 64
+
+
+def branching_gradient(scale: int) -> Case:
+    def cell(h: Array, x: Array) -> tuple[Array, None]:
+        return lax.cond(x.sum() > 0, lambda: jnp.sin(h) + x, lambda: h / 2 - x), None
+
+    def loss(xs: Array) -> Array:
+        return lax.scan(cell, jnp.zeros(LOOP_WIDTH), xs)[0].sum()
+
+    return jax.grad(loss), (normal(LOOP_STEPS * scale, LOOP_WIDTH),)
+
+
+def filled_table(scale: int) -> Case:
+    def cell(table: Array, entry: tuple[Array, Array]) -> tuple[Array, None]:
+        row, x = entry
+        return table.at[row].set(jnp.tanh(table[row // 2] + x)), None
+
+    def fill(xs: Array) -> Array:
+        return lax.scan(cell, jnp.zeros_like(xs), (jnp.arange(len(xs)), xs))[0]
+
+    return fill, (normal(LOOP_STEPS * scale, LOOP_WIDTH),)
+
+
+def lookup_gradient(scale: int) -> Case:
+    def loss(table: Array) -> Array:
+        rows = jnp.arange(len(table))
+        return lax.scan(lambda h, row: (jnp.tanh(h + table[row]), None), jnp.zeros(LOOP_WIDTH), rows)[0].sum()
+
+    return jax.grad(loss), (normal(LOOP_STEPS * scale, LOOP_WIDTH),)
+
+
+def counted_while(scale: int) -> Case:
+    def iterate(x: Array, count: Array) -> Array:
+        return lax.while_loop(lambda c: c[1] > 0, lambda c: (jnp.sin(c[0]) + 0.1, c[1] - 1), (x, count))[0]
+
+    return iterate, (normal(LOOP_WIDTH), jnp.array(LOOP_STEPS * scale))
+
+
+DERIVATIVES = [per_sample, mlp_hessian, rosenbrock]
+LOOPS = [branching_gradient, filled_table, lookup_gradient, counted_while]
+CASES = {case.__name__: case for case in DERIVATIVES + LOOPS}
 
 
 def start(request: Request) -> Case:
