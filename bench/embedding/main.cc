@@ -93,12 +93,11 @@ void run() {
   measure_latency("with a sleep between", 5'000, 500us);
 
   const Dynamics net(Rng(0));
-  const std::vector<float> points = Rng(1).normal({64, Dynamics::inputs}).to_vector<float>();
+  const std::vector<float> points = Rng(1).normal({512, Dynamics::inputs}).to_vector<float>();
   const auto batch = [&](int size) { return view(points.data(), {size, Dynamics::inputs}); };
   const auto infer = compile([](const Dynamics& model, const Tensor& x) { return model(x); });
   const auto sample =
       compile([](const Dynamics& model, Rng& rng, const Tensor& x) { return rng.categorical(model(x)); });
-  const auto pullback = vjp(net, batch(16)).second;
   const int callers = std::max(thread_count(), 2);
   std::printf("\nCalls of one shared model in a second, by threads that each compute alone\n");
   std::printf("%-34s %12s %4d threads %8s\n", "", "1 thread", callers, "ratio");
@@ -112,10 +111,14 @@ void run() {
     thread_local Rng rng(0);
     sample(net, rng, batch(1));
   });
-  measure_scaling("eager, batch 16", callers, [&](int /*index*/) { net(batch(16)); });
-  measure_scaling("pullback, batch 16", callers, [&](int /*index*/) {
-    pullback(view(points.data(), {16, Dynamics::outputs}));
-  });
+  for (const int size : {16, 512}) {
+    const auto pullback = vjp(net, batch(size)).second;
+    const std::string suffix = ", batch " + std::to_string(size);
+    measure_scaling(("eager" + suffix).c_str(), callers, [&](int /*index*/) { net(batch(size)); });
+    measure_scaling(("pullback" + suffix).c_str(), callers, [&](int /*index*/) {
+      pullback(view(points.data(), {size, Dynamics::outputs}));
+    });
+  }
 }
 
 }  // namespace
