@@ -10,11 +10,11 @@ namespace {
 using Role = prim::Conv::Role;
 using Memory = dnnl::memory;
 
-struct Layer {
+struct ConvLayer {
   Index batch, side, in, out, size, padding, stride = 1, groups = 1;
 };
 
-constexpr Layer layers[] = {
+constexpr ConvLayer conv_layers[] = {
     {100, 28, 1, 6, 3, 0},
     {100, 13, 6, 16, 3, 0},
     {64, 28, 1, 32, 3, 1},
@@ -55,7 +55,8 @@ constexpr Layer layers[] = {
 
 /// oneDNN on channels-last images. It chooses the weights' layout, and converts them at each call, as a
 /// training step must.
-Side dnnl_side(const Layer& layer, Role face, const Array& input, const Array& weight, const Array& output) {
+Side dnnl_side(const ConvLayer& layer, Role face, const Array& input, const Array& weight,
+               const Array& output) {
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const auto describe = [](const Memory::dims& dims, Memory::format_tag tag) {
     return Memory::desc(dims, Memory::data_type::f32, tag);
@@ -102,7 +103,7 @@ Side dnnl_side(const Layer& layer, Role face, const Array& input, const Array& w
                                  : output};
 }
 
-void race(Table& table, const std::string& name, const Layer& layer, Role face) {
+void race(Table& table, const std::string& name, const ConvLayer& layer, Role face) {
   const Window window = {
       .size = layer.size, .stride = layer.stride, .padding = layer.padding, .image = layer.side};
   const auto images = [](Index count, Index channels, Index side) {
@@ -122,7 +123,7 @@ void race(Table& table, const std::string& name, const Layer& layer, Role face) 
 
 void race_convs(int threads, std::string_view filter) {
   Table table(threads, filter, {"oneDNN"});
-  for (const Layer& layer : layers) {
+  for (const ConvLayer& layer : conv_layers) {
     for (const auto& [face, result] :
          {std::pair(Role::output, "y"), {Role::input, "dx"}, {Role::weight, "dw"}}) {
       const std::string name =

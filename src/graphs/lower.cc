@@ -233,6 +233,7 @@ std::shared_ptr<const Lowered> LoweredCache::find_or_make(const Key& key, Functi
   const auto any = [](const auto& /*lowered*/) { return true; };
   if (const auto known = entries_.find(key, any)) return known->value;
   using Entry = decltype(entries_)::Entry;
+  // NOLINTNEXTLINE(modernize-make-unique): under Clang 14, it cannot make an aggregate.
   return entries_.add(std::unique_ptr<Entry>(new Entry{key, std::make_shared<const Lowered>(make())}), any)
       ->value;
 }

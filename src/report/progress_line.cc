@@ -58,8 +58,8 @@ std::string progress_line(const Progress& progress, std::optional<int> width) {
   const int room = *width - character_count(head + tail) - frame;
   if (room >= step) return head + bar(fraction, std::min(room / step * step, longest)) + tail;
   // A number that is cut short reads as another, so each part is shown whole or not at all.
-  for (const std::string& line :
-       {head + tail, head + loss + time, share + loss + time, share + loss, share}) {
+  const std::string lines[] = {head + tail, head + loss + time, share + loss + time, share + loss, share};
+  for (const std::string& line : lines) {
     if (character_count(line) <= *width) return line;
   }
   return "";

@@ -13,8 +13,8 @@ Tensor held_by(int r, const Shape& shape, DType dtype = f64) {
 }
 
 Tensor held_by_all(const Shape& shape, DType dtype = f64) {
-  std::vector<Tensor> parts;
-  for (int r = 0; r < size(); ++r) parts.push_back(held_by(r, shape, dtype));
+  std::vector<Tensor> parts(size());
+  for (int r = 0; r < size(); ++r) parts[r] = held_by(r, shape, dtype);
   return stack(parts);
 }
 
@@ -81,8 +81,8 @@ Tensor across_ranks(const Tensor& x) {
 }
 
 Tensor in_one_process(const Tensor& xs) {
-  std::vector<Tensor> results;
-  for (int r = 0; r < xs.size(0); ++r) results.push_back(objective(r, xs[r], sum(xs, 0), xs[0], xs));
+  std::vector<Tensor> results(xs.size(0));
+  for (int r = 0; r < xs.size(0); ++r) results[r] = objective(r, xs[r], sum(xs, 0), xs[0], xs);
   return stack(results);
 }
 

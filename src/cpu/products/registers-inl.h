@@ -9,7 +9,6 @@
 #include "cpu/lanes-inl.h"
 #include "cpu/products/routines.h"
 
-HWY_BEFORE_NAMESPACE();
 namespace wengert::kernels::HWY_NAMESPACE::products {
 
 inline constexpr int vector_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
@@ -21,6 +20,5 @@ template <class T>
 using Edge = FirstLanes<T, Tag<T>, has_masks>;
 
 }  // namespace wengert::kernels::HWY_NAMESPACE::products
-HWY_AFTER_NAMESPACE();
 
 #endif
