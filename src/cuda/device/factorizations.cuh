@@ -22,6 +22,8 @@ template <class T> WG_DEVICE bool is_not_finite(T x) { return is_nan(x * 0.0); }
 template <class T> WG_DEVICE T not_a_number() { return T{1} * nan(""); }
 WG_DEVICE f64 logarithm(f64 sign, f64 of_modulus) { return of_modulus + log(sign); }
 WG_DEVICE c128 logarithm(c128 sign, f64 of_modulus) { return {of_modulus, atan2(sign.imaginary, sign.real)}; }
+WG_DEVICE f64 shifted(f64 x, int exponent) { return scalbn(x, exponent); }
+WG_DEVICE c128 shifted(c128 z, int exponent) { return {scalbn(z.real, exponent), scalbn(z.imaginary, exponent)}; }
 // clang-format on
 
 WG_DEVICE c128 operator/(c128 a, c128 b) { return a * conjugate(b / modulus(b)) / modulus(b); }
@@ -94,11 +96,27 @@ WG_DEVICE Index destination(const i64* exchanges, Index size, Index row) {
   return row;
 }
 
+WG_DEVICE int exponent_of(f64 size) { return size != 0 && isfinite(size) ? ilogb(size) : 0; }
+
+/// mantissa 2^exponent, since a product of pivots may leave the range of an f64 on its way to a result in it.
+template <class T>
+struct LongProduct {
+  T mantissa;
+  int exponent = 0;
+
+  WG_DEVICE void operator*=(T factor) { mantissa = near_one(mantissa * near_one(factor)); }
+  WG_DEVICE T near_one(T x) {
+    const int aside = exponent_of(rough_size(x));
+    exponent += aside;
+    return shifted(x, -aside);
+  }
+};
+
 template <class T>
 WG_DEVICE T determinant(const Square<T>& lu, const i64* exchanges) {
-  T product{sign_of(exchanges, lu.size)};
-  for (Index k = 0; k < lu.size; ++k) product = product * lu(k, k);
-  return product;
+  LongProduct<T> product{T{sign_of(exchanges, lu.size)}};
+  for (Index k = 0; k < lu.size; ++k) product *= lu(k, k);
+  return shifted(product.mantissa, product.exponent);
 }
 
 template <class T>
@@ -119,18 +137,25 @@ WG_DEVICE T log_determinant(const Square<T>& lu, const i64* exchanges) {
 template <class T>
 WG_DEVICE void cofactors_of_upper(const Square<T>& lu, const i64* exchanges, Index j, T* cofactors) {
   const auto entry = [&](Index column) -> T& { return cofactors[column * lu.size + j]; };
-  T later_pivots{sign_of(exchanges, lu.size)};
+  LongProduct<T> later_pivots{T{sign_of(exchanges, lu.size)}};
   for (Index k = lu.size - 1; k > j; --k) {
-    later_pivots = later_pivots * lu(k, k);
+    later_pivots *= lu(k, k);
     entry(k) = T{};
   }
-  entry(j) = later_pivots;
+  entry(j) = later_pivots.mantissa;
+  int exponent = later_pivots.exponent;
   for (Index i = j - 1; i >= 0; --i) {
     T sum{};
+    f64 largest = 0;
     for (Index k = i + 1; k <= j; ++k) {
       sum = sum - lu(i, k) * entry(k);
       entry(k) = entry(k) * lu(i, i);
+      largest = fmax(largest, rough_size(entry(k)));
     }
     entry(i) = sum;
+    const int aside = exponent_of(fmax(largest, rough_size(sum)));
+    for (Index k = i; k <= j; ++k) entry(k) = shifted(entry(k), -aside);
+    exponent += aside;
   }
+  for (Index k = 0; k <= j; ++k) entry(k) = shifted(entry(k), exponent);
 }

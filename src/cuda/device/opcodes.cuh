@@ -34,7 +34,7 @@ WG_DEVICE i64 abs(i64 a) { return a < 0 ? negative(a) : a; }
 WG_DEVICE i64 floor_divide(i64 a, i64 b) { return portable::integer_floor_divide(a, b); }
 WG_DEVICE i64 remainder(i64 a, i64 b) { return portable::integer_remainder(a, b); }
 WG_DEVICE i64 pow(i64 a, i64 b) { return portable::integer_pow(a, b); }
-WG_DEVICE i64 shift_right(i64 a, i64 places) { return u64(a) >> places; }
+WG_DEVICE i64 shift_right(i64 a, i64 places) { return u64(places) < 64 ? u64(a) >> places : 0; }
 WG_DEVICE i64 random_bits(i64 key, i64 counter) { return portable::random_bits(key, counter); }
 
 // clang-format off

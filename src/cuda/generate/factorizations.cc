@@ -143,8 +143,11 @@ class Factorization {
 void generate(const prim::Solve& solve, const CheckReport& report, const Operands& operands,
               const Target& target, Sequence& sequence) {
   Factorization work(operands, target, sequence);
+  const bool is_whole = solve.part == prim::Solve::Part::whole;
+  // A search for a pivot may pass over a NaN, and find the matrix singular.
+  if (is_whole) work.set_aside("is_nan");
   const View x = work.load(work.input(1));
-  if (solve.part == prim::Solve::Part::whole) {
+  if (is_whole) {
     const Factorization::Lu lu = work.lu();
     work.add(cusolver::solve(lu.factors, lu.exchanges, x, work.scratch(i32)));
     work.check_diagonal(lu.factors, "is_lost_in_rounding(a, at1)", report);
