@@ -57,7 +57,8 @@ endif()
 add_subdirectory(distributed)
 
 if(WENGERT_CUDA_INCLUDE_DIRS)
-  wengert_test_program(cuda SOURCES instructions/cases.cc loops/loops.cc)
+  wengert_test_program(cuda SOURCES instructions/cases.cc loops/loops.cc
+                       DEFINITIONS DRIVER_STUB="${CUDA_cuda_driver_LIBRARY}")
   # A program of its own, since the table and instructions/cases.cc each have a Case.
   wengert_test_program(cuda/table NAME cuda_table SOURCES cuda/planning.cc LIBRARIES case_table)
   foreach(target test_cuda test_cuda_table)

@@ -44,7 +44,7 @@ bridge::Failure guard_failure() {
          "  Write the choice with where or maximum, which record both sides.",
          code - 1);
   };
-  return {identity, raise, "Bulk, where a row branches otherwise than the recording"};
+  return {identity, raise};
 }
 
 std::int64_t checked_count(std::int64_t count, bool has_function) {

@@ -84,8 +84,7 @@ Failure failure_of(const Paths& paths) {
     std::rethrow_exception(thrown[code - first_failure]);
   };
   const std::uint64_t without_failures = made_once([] { return detail::new_identity(); });
-  return {std::ranges::all_of(thrown, std::logical_not()) ? without_failures : detail::new_identity(), raise,
-          "map, where an element throws or goes further than was traced"};
+  return {std::ranges::all_of(thrown, std::logical_not()) ? without_failures : detail::new_identity(), raise};
 }
 
 Tensors map_blindly(Paths& paths, const Shape& shape, const MapOptions& options) {

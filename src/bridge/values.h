@@ -19,7 +19,6 @@ bool is_readable(const Tensor& x);
 struct Failure {
   std::uint64_t identity;  ///< Failures with the same identity must do the same, since they share plans.
   std::function<void(std::int64_t)> raise;
-  const char* summary;  ///< A GPU runs no `raise`. It reports an index out of range, under this name.
 };
 
 /// Fails unless the i64 scalar `code` is 0, and under a trace does so at each run, before any state changes.

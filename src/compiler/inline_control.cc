@@ -2,6 +2,7 @@
 #include "base/number.h"
 #include "compiler/passes.h"
 #include "graph/cut.h"
+#include "graph/guard.h"
 #include "wengert/scalar/functions.h"
 
 namespace wengert {
@@ -28,7 +29,7 @@ class Inliner {
           "GPU.");
     } else if (guard_ && can_fail(op)) {
       const auto* check = std::get_if<prim::CheckIndex>(&op);
-      if (check == nullptr || check->length == 0)
+      if (check != nullptr ? check->length == 0 : !is_guard(op))
         refuse("on this device cond runs both branches, so neither may hold this operation, which can fail.");
       const Id zero = out_.add_constant(Number::of(0).to_array(i64), out_.spec(operands[0]).device);
       operands[0] = choose(*guard_, operands[0], zero);

@@ -3,17 +3,20 @@
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "cuda/attention/choice.h"
+#include "cuda/attention/rewrite.h"
 #include "cuda/control.h"
 #include "cuda/executable.h"
 #include "cuda/runtime/allocator.h"
 #include "cuda/runtime/context.h"
 #include "cuda/runtime/transfer.h"
+#include "graph/guard.h"
 
 namespace wengert {
 namespace gpu {
 namespace {
 
-class CudaBackend final : public Backend {
+class CudaBackend : public Backend {
  public:
   Buffer allocate(std::size_t bytes) override { return gpu::allocate(bytes); }
   void copy_from_host(std::byte* target, const std::byte* source, std::size_t bytes) override {
@@ -25,7 +28,9 @@ class CudaBackend final : public Backend {
 
   bool has_kernel(const Op& composite) const override {
     if (const auto* control = std::get_if<prim::Control>(&composite)) return is_run_by_host(*control);
-    return !is_one_of<prim::Cumulative, prim::Recurrence, prim::Argsort, prim::Callback>(composite);
+    if (is_one_of<prim::Callback>(composite))
+      return is_guard(composite) || callback_code<LibraryCall>(composite) != nullptr;
+    return !is_one_of<prim::Cumulative, prim::Recurrence, prim::Argsort>(composite);
   }
 
   std::unique_ptr<Executable> load(const Plan& plan, const LoadOptions& options) override {
@@ -35,9 +40,14 @@ class CudaBackend final : public Backend {
     return gpu::load(plan, target);
   }
 
- private:
+ protected:
   // Read once, as plans that are already loaded could not follow a change.
   Precision precision_ = precision_named(std::getenv("WENGERT_GPU_PRECISION"));
+};
+
+class BackendWithTrials final : public CudaBackend {
+ public:
+  void use_libraries(Graph& graph) const override { fuse_attention(graph, precision_); }
 };
 
 }  // namespace
@@ -56,7 +66,7 @@ Backend& backend() { return immortal<CudaBackend>(); }
 
 Backend& cuda_backend() {
   gpu::context();
-  return gpu::backend();
+  return gpu::immortal<gpu::BackendWithTrials>();
 }
 
 }  // namespace wengert

@@ -8,7 +8,7 @@ namespace wengert::gpu {
 /// From a value of WENGERT_GPU_PRECISION, or null. Throws Error for an unknown one.
 Precision precision_named(const char* setting);
 
-/// What `cuda_backend` returns, without its check for a GPU. Making plans for it needs none.
+/// As `cuda_backend`, but it makes no trial of attention, and so needs no GPU to make plans.
 Backend& backend();
 
 }  // namespace wengert::gpu

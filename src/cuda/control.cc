@@ -2,9 +2,9 @@
 
 #include "compiler/passes.h"
 #include "compiler/signature.h"
-#include "cuda/backend.h"
 #include "cuda/executable.h"
 #include "cuda/runtime/transfer.h"
+#include "graph/guard.h"
 
 namespace wengert::gpu {
 namespace {
@@ -13,15 +13,15 @@ namespace {
 // squared.
 constexpr std::int64_t longest_unrolled_scan = 1024;
 
-/// Whether a body could fail, or never end, on values that were not meant for it. An index can be made
-/// harmless.
+/// Whether a body could fail, or never end, on values that were not meant for it. An index, or a
+/// guard's code, can be made harmless.
 bool must_not_run_in_vain(const Bodies& bodies) {
   const auto is_delicate = [](const Graph::Node& node) {
     if (const auto* control = std::get_if<prim::Control>(&node.op))
       return is_run_by_host(*control) ||
              (control->form != Form::cond && must_not_run_in_vain(control->bodies));
     const auto* check = std::get_if<prim::CheckIndex>(&node.op);
-    return check != nullptr ? check->length == 0 : can_fail(node.op);
+    return check != nullptr ? check->length == 0 : can_fail(node.op) && !is_guard(node.op);
   };
   return std::ranges::any_of(
       bodies.graphs(), [&](const Graph& body) { return std::ranges::any_of(body.nodes(), is_delicate); });
@@ -37,7 +37,7 @@ bool read_flag(const std::byte* address) {
 class HostControl {
  public:
   HostControl(prim::Control op, Target target) : op_(std::move(op)) {
-    const std::vector<Plan> plans = plan_bodies(op_);
+    const std::vector<Plan> plans = plan_bodies(op_, cuda_backend());
     op_.bodies = {};
     target.specialised = true;
     for (const Plan& plan : plans) bodies_.push_back(load(plan, target));
@@ -84,12 +84,12 @@ bool is_run_by_host(const prim::Control& control) {
   return control.form == Form::while_loop || control.length > longest_unrolled_scan;
 }
 
-std::vector<Plan> plan_bodies(const prim::Control& control) {
+std::vector<Plan> plan_bodies(const prim::Control& control, const Backend& backend) {
   std::vector<Plan> plans;
   for (const Graph& body : control.bodies.graphs()) {
     Signature signature = row_major_signature(body);
     for (int index = 0; index < control.carried; ++index) signature.outputs[index].replaces = index;
-    Schedule schedule = make_schedule(body, signature, backend());
+    Schedule schedule = make_schedule(body, signature, backend);
     // The plan around it has already brought what was on the host.
     schedule.plan.device = cuda;
     for (auto* ports : {&schedule.plan.inputs, &schedule.plan.outputs}) {

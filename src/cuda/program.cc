@@ -1,5 +1,6 @@
 #include "cuda/program.h"
 
+#include "cuda/attention/rewrite.h"
 #include "cuda/control.h"
 #include "cuda/generate/kernels.h"
 #include "cuda/placement.h"
@@ -8,7 +9,9 @@
 #include "cuda/runtime/launcher.h"
 #include "cuda/tuning.h"
 #include "cuda/vendor/nccl.h"
+#include "cuda/vendor/products.h"
 #include "graph/graph.h"
+#include "graph/guard.h"
 
 namespace wengert::gpu {
 namespace {
@@ -44,6 +47,8 @@ Sequence make_sequence(const Step& step, const Operands& operands, const Target&
     return {{load_control(*control, operands, target)}};
   if (const auto* collective = std::get_if<prim::Collective>(op))
     return {{load_collective(*collective, operands)}};
+  if (const LibraryCall* library = op != nullptr ? callback_code<LibraryCall>(*op) : nullptr)
+    return with_workspace(operands, library->engine.workspace_bytes, library->engine.call);
   if (op == nullptr || !can_fail(*op)) return generate_step(step, operands, {}, target);
   // An eager plan serves many calls, and reports within the one that fails.
   const Site site = target.specialised ? step.site : Site{};
@@ -104,6 +109,8 @@ Program make_program(const Plan& plan, const Target& target, bool aligned_ports)
   const Placement placement(plan, {spare_bytes, aligned_ports, /*holds_commits=*/target.specialised});
   std::vector<Sequence> sequences = make_sequences(plan, placement, target);
 
+  load_kernels(sequences);
+
   Program program{.arena_bytes = placement.arena_bytes()};
   std::int64_t scratch_start = 0;
   for (Sequence& sequence : sequences) {
@@ -118,9 +125,6 @@ Program make_program(const Plan& plan, const Target& target, bool aligned_ports)
     program.scratch_bytes = std::max(program.scratch_bytes, scratch_start);
   }
 
-  std::vector<Launch*> launches;
-  for (Launch& launch : program.launches) launches.push_back(&launch);
-  load_kernels(launches);
   return program;
 }
 

@@ -2,22 +2,20 @@
 
 #include <limits>
 #include <map>
+#include <sstream>
 
 #include "cuda/generate/epilogue.h"
 #include "cuda/generate/kernels.h"
 #include "cuda/generate/narrow.h"
 #include "cuda/generate/writer.h"
-#include "cuda/runtime/allocator.h"
+#include "cuda/runtime/context.h"
 #include "cuda/runtime/disk_cache.h"
-#include "cuda/runtime/faults.h"
-#include "cuda/runtime/graph.h"
 #include "cuda/runtime/launcher.h"
+#include "cuda/trials.h"
 #include "cuda/vendor/products.h"
 
 namespace wengert::gpu {
 namespace {
-
-constexpr int library_candidate_count = 8;
 
 /// In bf16 if that is allowed and the library has a way, and otherwise in the operands' own type.
 template <class Primitive>
@@ -32,175 +30,186 @@ std::vector<Sequence> in_least_precision(const Primitive& op, const Operands& op
   return library_candidates(op, operands, target, count);
 }
 
-/// The operands for cuBLASLt's epilogue, if that can do the follower's work. Only its bias is used: its ReLU
-/// makes no promise for NaN, and its GELU is an approximation.
-std::optional<Operands> biased_operands(const ProductStep& step) {
-  if (!std::holds_alternative<prim::Matmul>(step.op) || !step.follower || step.follower->result_read_later)
-    return {};
-  return with_bias(step.operands, step.follower->step);
+// These three leave the follower out.
+
+Product product_of(const ProductStep& step) {
+  return std::visit([&](const auto& op) { return as_product(op, step.operands); }, step.op);
 }
 
-std::vector<Sequence> from_library(const ProductStep& step, const Target& target, int count) {
-  if (const std::optional<Operands> biased = biased_operands(step)) {
-    std::vector<Sequence> candidates = in_least_precision(prim::Matmul{}, *biased, target, count);
-    if (!candidates.empty()) return candidates;
-  }
-  std::vector<Sequence> candidates = std::visit(
-      [&](const auto& op) { return in_least_precision(op, step.operands, target, count); }, step.op);
-  for (Sequence& sequence : candidates) {
-    if (step.follower) generate(step.follower->step, target, sequence);
-  }
-  return candidates;
+Sequence plain_way(const ProductStep& step, const Target& target) {
+  return {{plain_product(product_of(step), target)}};
 }
 
-[[noreturn]] void fail_unsupported(const ProductStep& step) {
-  fail(ErrorKind::device, "NVIDIA's libraries have no algorithm for a {} of {} and {}.",
-       std::visit([](const auto& op) { return op.name; }, step.op), step.operands.inputs[0].layout.shape,
-       step.operands.inputs[1].layout.shape);
+std::vector<Sequence> library_ways(const ProductStep& step, const Target& target, int count) {
+  return std::visit([&](const auto& op) { return in_least_precision(op, step.operands, target, count); },
+                    step.op);
 }
 
-/// Memory for `candidates` to run on, apart from anything real.
-class TrialMemory {
+/// The ways to do one step.
+class Contest {
  public:
-  explicit TrialMemory(std::span<const Sequence> candidates) {
-    std::map<int, Extent> extents;
-    const auto include = [&](const View& view) {
-      Extent& extent = extents.try_emplace(view.base, view.extent()).first->second;
-      extent = extent.joined(view.extent());
-    };
-    for (const Sequence& sequence : candidates) {
-      for (const Launch& launch : sequence.launches) {
-        std::for_each(launch.inputs.begin(), launch.inputs.end(), include);
-        std::for_each(launch.outputs.begin(), launch.outputs.end(), include);
-      }
-    }
-    bases_.resize(std::max<int>(extents.rbegin()->first + 1, View::first_port));
-    for (const auto& [base, extent] : extents) {
-      // The bases keep the allocator's alignment.
-      const std::int64_t begin = extent.begin & -256, words = ceil_div(extent.end - begin, 4);
-      std::byte* memory = buffers_.emplace_back(allocate(4 * words)).data();
-      // An ordinary number as an f32 and as half of an f64. Zeros would draw less power, and so run faster.
-      WG_CUDA(cuMemsetD32Async)(device_pointer(memory), 0x3F9E3779, words, context().stream);
-      bases_[base] = memory - begin;
-    }
-    bases_[View::fault] = fault_flag_address();
-  }
-
-  Bases bases() const { return bases_; }
-
- private:
-  std::vector<Buffer> buffers_;
-  std::vector<std::byte*> bases_;
-};
-
-float milliseconds(LaunchGraph& graph, Bases bases) {
-  const Owned<CUevent> start = make_event(CU_EVENT_DEFAULT), stop = make_event(CU_EVENT_DEFAULT);
-  // The first run loads the code, and keeps the GPU busy while the second is queued.
-  graph.run(bases);
-  WG_CUDA(cuEventRecord)(start.get(), context().stream);
-  graph.run(bases);
-  WG_CUDA(cuEventRecord)(stop.get(), context().stream);
-  WG_CUDA(cuEventSynchronize)(stop.get());
-  float elapsed = 0;
-  WG_CUDA(cuEventElapsedTime)(&elapsed, start.get(), stop.get());
-  return elapsed;
-}
-
-/// The time that `sequence` takes inside a graph.
-float milliseconds(const Sequence& sequence, Bases bases) {
-  LaunchGraph single(sequence.launches, bases);
-  const float once = milliseconds(single, bases);
-  // Starting a graph takes some microseconds, which would drown the differences between short sequences.
-  constexpr float long_enough = 0.3F;
-  constexpr int repeats = 10;
-  if (once > long_enough) return once;
-  std::vector<Launch> launches;
-  for (int repeat = 0; repeat < repeats; ++repeat) {
-    launches.insert(launches.end(), sequence.launches.begin(), sequence.launches.end());
-  }
-  LaunchGraph repeated(launches, bases);
-  return std::min(milliseconds(repeated, bases), milliseconds(repeated, bases)) / repeats;
-}
-
-/// The ways to do one step: the generated ones, then the library's once those are needed.
-struct Contest {
   Contest(const ProductStep& step, const Target& target)
-      : candidates(std::visit(
-            [&](const auto& op) {
-              return generate_candidates(as_product(op, step.operands), step.follower, target);
-            },
-            step.op)) {
-    key = fmt::format("// The fastest on {}, precision {}, bias {}\n", context().name,
-                      static_cast<int>(target.precision), biased_operands(step).has_value());
-    if (const auto* conv = std::get_if<prim::Conv>(&step.op)) {
+      : step_(step), target_(target), tiled_(generate_candidates(product_of(step), step.follower, target)) {
+    if (std::holds_alternative<prim::Matmul>(step.op) && step.follower && !step.follower->result_read_later)
+      epilogue_ = library_epilogue(step.operands, step.follower->step);
+  }
+
+  /// Steps with the same key have the same winner.
+  std::string key() const {
+    std::string key = fmt::format("// The fastest on {}, precision {}\n", context().name,
+                                  static_cast<int>(target_.precision));
+    if (epilogue_) key += fmt::format("{} {}\n", epilogue_->operands.inputs.size(), epilogue_->rectifies);
+    if (const auto* conv = std::get_if<prim::Conv>(&step_.op)) {
       key += fmt::format("{} {}\n", static_cast<int>(conv->result),
-                         KernelWriter(target, "").window(conv->window));
+                         KernelWriter(target_, "").window(conv->window));
     }
-    for (const View& view : {step.operands.inputs[0], step.operands.inputs[1], step.operands.outputs[0]}) {
+    for (const View& view : {step_.operands.inputs[0], step_.operands.inputs[1], step_.operands.outputs[0]}) {
       key += fmt::format("{} {} {} {}\n", view.layout.dtype, view.layout.shape, view.layout.strides,
                          view.alignment());
     }
-    for (const Sequence& sequence : candidates) {
+    for (const Sequence& sequence : tiled_) {
       for (const Launch& launch : sequence.launches) key += launch.kernel.source;
     }
+    return key;
   }
 
-  std::vector<Sequence> candidates;
-  std::string key;
-};
+  const std::vector<Sequence>& tiled() const { return tiled_; }
 
-void load_candidates(std::span<Contest* const> contests) {
-  std::vector<Launch*> launches;
-  for (Contest* contest : contests) {
-    for (Sequence& sequence : contest->candidates) {
-      for (Launch& launch : sequence.launches) launches.push_back(&launch);
+  /// Runs the trials, and gives a record of the winner.
+  std::string decide() const {
+    std::vector<Entrant> entrants;
+    std::vector<Sequence> whole;
+    for (const Maker maker : {Maker::tiles, Maker::library, Maker::library_with_epilogue, Maker::plain}) {
+      int index = 0;
+      for (Sequence& way : ways(maker, most_library_candidates)) {
+        whole.push_back(completed(maker, way));
+        entrants.push_back({maker, index++, std::move(way)});
+      }
+    }
+    const TrialMemory memory(whole, step_.operands.outputs[0].layout.dtype, target_.precision);
+    for (int index = 0; index < std::ssize(entrants); ++index) {
+      if (entrants[index].maker != Maker::plain) time(entrants[index], whole[index], memory);
+    }
+    std::ranges::stable_sort(entrants, {}, &Entrant::milliseconds);
+    // The plain kernel is always among them.
+    const Entrant& winner = *std::ranges::find_if(entrants, [&](const Entrant& entrant) {
+      return !is_foreign(entrant.maker) || (entrant.milliseconds < never && is_right(entrant, memory));
+    });
+    return fmt::format("{} {} {}", static_cast<int>(winner.maker), winner.index, version_of(winner.maker));
+  }
+
+  /// The winner in `record`, unless its library has changed since. No library is opened for a generated one.
+  std::optional<Sequence> recall(const std::string& record) const {
+    int number = 0, index = 0;
+    std::int64_t version = 0;
+    std::istringstream(record) >> number >> index >> version;
+    const auto maker = static_cast<Maker>(number);
+    if (version != version_of(maker)) return {};
+    std::vector<Sequence> found = ways(maker, index + 1);
+    if (index >= std::ssize(found)) return {};
+    return completed(maker, std::move(found[index]));
+  }
+
+  Sequence last_resort() const { return completed(Maker::plain, plain_way(step_, target_)); }
+
+ private:
+  enum class Maker : std::uint8_t { tiles, library, library_with_epilogue, plain };
+  static constexpr float never = std::numeric_limits<float>::infinity();
+
+  struct Entrant {
+    Maker maker;
+    int index;
+    Sequence way;
+    float milliseconds = never;
+  };
+
+  static bool is_foreign(Maker maker) {
+    return maker == Maker::library || maker == Maker::library_with_epilogue;
+  }
+
+  std::int64_t version_of(Maker maker) const {
+    return is_foreign(maker) ? std::visit([](const auto& op) { return library_version(op); }, step_.op) : 0;
+  }
+
+  std::vector<Sequence> ways(Maker maker, int count) const {
+    if (maker == Maker::tiles) return tiled_;
+    if (maker == Maker::plain) return {plain_way(step_, target_)};
+    if (maker == Maker::library) return library_ways(step_, target_, count);
+    if (!epilogue_) return {};
+    return in_least_precision(FusedMatmul{epilogue_->rectifies}, epilogue_->operands, target_, count);
+  }
+
+  Sequence completed(Maker maker, Sequence way) const {
+    if (step_.follower && (maker == Maker::library || maker == Maker::plain))
+      generate(step_.follower->step, target_, way);
+    return way;
+  }
+
+  static void time(Entrant& entrant, const Sequence& whole, const TrialMemory& memory) {
+    try {
+      entrant.milliseconds = memory.milliseconds(whole);
+    } catch (const Error& error) {
+      // A library may offer an algorithm that it then cannot launch, or that cannot be captured.
+      if (!is_foreign(entrant.maker) || error.kind() != ErrorKind::device) throw;
     }
   }
-  load_kernels(launches);
-}
 
-std::size_t find_fastest(std::span<const Sequence> candidates) {
-  const TrialMemory memory(candidates);
-  std::vector<float> times;
-  for (const Sequence& sequence : candidates) times.push_back(milliseconds(sequence, memory.bases()));
-  return std::min_element(times.begin(), times.end()) - times.begin();
-}
+  /// Any other follower is left out, since it could magnify a difference in rounding without bound.
+  bool is_right(const Entrant& entrant, const TrialMemory& memory) const {
+    const bool has_epilogue = entrant.maker == Maker::library_with_epilogue;
+    const std::vector<View>& results = has_epilogue ? epilogue_->operands.outputs : step_.operands.outputs;
+    // cuBLASLt does not say what its ReLU makes of NaN.
+    const View* spoilt = has_epilogue && epilogue_->rectifies ? step_.operands.inputs.data() : nullptr;
+    const Sequence plain = has_epilogue ? last_resort() : plain_way(step_, target_);
+    return agree(memory.run(entrant.way, results, spoilt)[0], memory.run(plain, results, spoilt)[0],
+                 target_.precision);
+  }
+
+  const ProductStep& step_;
+  const Target& target_;
+  std::vector<Sequence> tiled_;
+  std::optional<LibraryEpilogue> epilogue_;
+};
 
 }  // namespace
 
 Sequence untuned(const ProductStep& step, const Target& target) {
-  std::vector<Sequence> candidates = from_library(step, target, 1);
-  if (candidates.empty()) fail_unsupported(step);
-  return std::move(candidates[0]);
+  std::vector<Sequence> candidates = library_ways(step, target, 1);
+  return candidates.empty() ? plain_way(step, target) : std::move(candidates[0]);
 }
 
 std::vector<Sequence> tuned(std::span<const ProductStep> steps, const Target& target) {
   const DiskCache cache = DiskCache::of_user();
   std::vector<Contest> contests;
-  contests.reserve(steps.size());
-  std::map<std::string_view, std::size_t> winners;
-  std::vector<Contest*> undecided;
-  for (const ProductStep& step : steps) {
-    Contest& contest = contests.emplace_back(step, target);
-    const auto [entry, is_new] = winners.try_emplace(contest.key, std::numeric_limits<std::size_t>::max());
-    std::size_t& winner = entry->second;
-    if (const auto kept = is_new ? cache.find(contest.key) : std::nullopt) winner = std::stoul(*kept);
-    // A library is not even opened if every kernel that won before is generated.
-    if (winner < contest.candidates.size()) continue;
-    for (Sequence& sequence : from_library(step, target, library_candidate_count)) {
-      contest.candidates.push_back(std::move(sequence));
+  std::vector<Sequence> chosen(steps.size());
+  std::map<std::string, std::vector<int>> undecided;
+  for (int index = 0; index < std::ssize(steps); ++index) {
+    const Contest& contest = contests.emplace_back(steps[index], target);
+    std::string key = contest.key();
+    const std::optional<std::string> record = cache.find(key);
+    if (std::optional<Sequence> kept = record ? contest.recall(*record) : std::nullopt) {
+      chosen[index] = std::move(*kept);
+    } else {
+      undecided[std::move(key)].push_back(index);
     }
-    if (contest.candidates.empty()) fail_unsupported(step);
-    if (is_new && winner >= contest.candidates.size()) undecided.push_back(&contest);
   }
 
-  load_candidates(undecided);
-  for (const Contest* contest : undecided) {
-    cache.keep(contest->key, std::to_string(winners[contest->key] = find_fastest(contest->candidates)));
+  // Together, they are compiled on all cores.
+  std::vector<Sequence> generated;
+  for (const auto& entry : undecided) {
+    const std::vector<Sequence>& tiled = contests[entry.second[0]].tiled();
+    generated.insert(generated.end(), tiled.begin(), tiled.end());
   }
-  std::vector<Sequence> chosen;
-  chosen.reserve(contests.size());
-  for (Contest& contest : contests) chosen.push_back(std::move(contest.candidates.at(winners[contest.key])));
+  load_kernels(generated);
+
+  for (const auto& [key, alike] : undecided) {
+    const std::string record = contests[alike[0]].decide();
+    cache.keep(key, record);
+    for (const int index : alike) {
+      std::optional<Sequence> winner = contests[index].recall(record);
+      chosen[index] = winner ? std::move(*winner) : contests[index].last_resort();
+    }
+  }
   return chosen;
 }
 

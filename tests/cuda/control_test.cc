@@ -8,6 +8,7 @@
 #include "cuda/planning.h"
 #include "cuda/trial.h"
 #include "support/tensors.h"
+#include "wengert/bridge/map.h"
 
 namespace wengert::testing {
 namespace {
@@ -61,7 +62,7 @@ TEST(HostControl, IsOnlyWhatCannotBeInlined) {
 }
 
 TEST(HostControl, HasBodiesThatWorkInPlace) {
-  const Plan body = gpu::plan_bodies(controls_in(fibonacci).at(0)).at(0);
+  const Plan body = gpu::plan_bodies(controls_in(fibonacci).at(0), gpu::backend()).at(0);
   ASSERT_EQ(body.inputs.size(), 3);
   std::byte goes_on{1};
   double pair[] = {1, 1};
@@ -81,9 +82,39 @@ TEST(HostControl, PlansTheSolverExampleForTheGpu) {
   const std::vector<prim::Control> loops = controls_in(gradient);
   ASSERT_EQ(loops.size(), 2);
   for (const prim::Control& loop : loops) {
-    const Plan body = gpu::plan_bodies(loop).at(0);
+    const Plan body = gpu::plan_bodies(loop, gpu::backend()).at(0);
     EXPECT_THAT(body.inputs, ::testing::Each(::testing::Field(&Plan::Port::device, cuda)));
     EXPECT_THAT(body.outputs, ::testing::Each(::testing::Field(&Plan::Port::device, cuda)));
+  }
+}
+
+Tensor checked_root(const Tensor& x) {
+  const auto checked = [](auto u) {
+    if (u < 0) throw std::domain_error("a negative number");
+    return sqrt(u);
+  };
+  return map(checked, x);
+}
+
+TEST(Guards, AreOneKernelUnderVmapAndInABranch) {
+  const Unary in_branch = if_positive([](const Tensor& x) { return sum(checked_root(x)); });
+  for (const Unary& function : {Unary(checked_root), Unary(vmap(checked_root)), in_branch}) {
+    const Graph graph =
+        traced_on_gpu([&](const Tensors& x) { return Tensors{function(x[0])}; }, {{{50}, f64}});
+    std::vector<gpu::Launch> kernels = kernels_of(graph, {});
+    std::erase_if(kernels, [](const gpu::Launch& launch) { return launch.kernel.name != "guard_kernel"; });
+    EXPECT_EQ(kernels.size(), 1);
+    expect_compiles({{kernels}});
+    EXPECT_EQ(controls_in(function, 50).size(), 0);
+  }
+}
+
+TEST(Guards, ThrowWhatTheCpuDoes) {
+  WG_NEEDS_GPU();
+  for (const Unary& function :
+       {Unary(checked_root), Unary(compile(checked_root)), Unary(vmap(checked_root))}) {
+    expect_close(function(tensor({4.0, 9.0}).to(cuda)), tensor({2.0, 3.0}));
+    EXPECT_THROW(function(tensor({4.0, -9.0}).to(cuda)).to(cpu), std::domain_error);
   }
 }
 

@@ -3,11 +3,14 @@
 #include <gmock/gmock.h>
 
 #include <fstream>
+#include <set>
 
 #include "cuda/dependencies.h"
+#include "cuda/generate/kernels.h"
 #include "cuda/placement.h"
 #include "cuda/runtime/nvrtc.h"
 #include "cuda/trial.h"
+#include "cuda/trials.h"
 #include "wengert/base/error.h"
 
 namespace wengert::testing {
@@ -56,6 +59,35 @@ TEST(Placement, PartsIntermediatesThatShareMemoryIfThereIsRoom) {
   };
   EXPECT_FALSE(overlap(2000));
   EXPECT_TRUE(overlap(500));
+}
+
+TEST(Trials, AgreeOnlyWithinTheRoundingOfTheirPrecision) {
+  using gpu::Precision;
+  using Floats = std::vector<float>;
+  constexpr float nan = std::numeric_limits<float>::quiet_NaN(), inf = std::numeric_limits<float>::infinity();
+  const Floats expected{3, -4, nan};
+  EXPECT_TRUE(agree(Floats{3.0001F, -4, nan}, expected, Precision::f32));
+  EXPECT_FALSE(agree(Floats{3.002F, -4, nan}, expected, Precision::f32));
+  EXPECT_TRUE(agree(Floats{3.02F, -4, nan}, expected, Precision::bf16));
+  for (const Floats& wrong :
+       {Floats{3.2F, -4, nan}, Floats{3, -4, 0}, Floats{nan, -4, nan}, Floats{inf, -4, nan}})
+    EXPECT_FALSE(agree(wrong, expected, Precision::bf16));
+}
+
+TEST(Trials, RunOnNumbersThatBf16Holds) {
+  const Layout layout = row_major_layout(f32, {20000});
+  const gpu::LoopStep fill = gpu::random_fill({.layout = layout}, 7, 1);
+  Trial trial;
+  trial.add(fill.loop, {}, {trial.output(layout)});
+  const Array numbers = trial.on_cpu()[0];
+  std::set<double> seen, all;
+  for (int index = 0; index < layout.count(); ++index) seen.insert(read(numbers, index));
+  for (int step = -128; step < 128; ++step) all.insert(step / 128.0);
+  EXPECT_EQ(seen, all);
+
+  gpu::Sequence sequence;
+  generate(fill, {.specialised = false}, sequence);
+  expect_compiles({sequence});
 }
 
 class DiskCache : public ::testing::Test {

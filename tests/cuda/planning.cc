@@ -36,7 +36,7 @@ void add_kernels(const Plan& plan, const gpu::Target& target, std::vector<gpu::L
     if (const auto* loop = std::get_if<Loop>(&step.work)) expect_no_element_stored_twice(*loop, step);
     gpu::Sequence sequence;
     if (const auto* control = std::get_if<prim::Control>(op)) {
-      for (const Plan& body : gpu::plan_bodies(*control))
+      for (const Plan& body : gpu::plan_bodies(*control, gpu::backend()))
         add_kernels(gpu::with_commits_in_loops(body), target, kernels);
     } else if (const auto* matmul = std::get_if<prim::Matmul>(op)) {
       sequence = first_candidate(gpu::as_product(*matmul, operands), target);

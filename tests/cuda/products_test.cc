@@ -33,15 +33,30 @@ std::vector<gpu::Sequence> candidates_for(const Plan& plan, bool with_library) {
   }
   const auto all = [&](const auto& op) {
     std::vector<gpu::Sequence> candidates = generate_candidates(gpu::as_product(op, operands), follower, {});
-    const std::optional<gpu::Operands> all_work =
-        follower ? gpu::with_bias(operands, follower->step) : operands;
-    if (!with_library || !all_work) return candidates;
-    for (gpu::Sequence& sequence : gpu::library_candidates(op, *all_work, {}, 8))
+    if (!with_library) return candidates;
+    std::vector<gpu::Sequence> others =
+        gpu::library_candidates(op, operands, {}, gpu::most_library_candidates);
+    others.push_back({{plain_product(gpu::as_product(op, operands), {})}});
+    for (gpu::Sequence& sequence : others) {
+      if (follower) generate(follower->step, {}, sequence);
       candidates.push_back(std::move(sequence));
+    }
+    if (const auto both = follower ? library_epilogue(operands, follower->step) : std::nullopt) {
+      std::ranges::move(library_candidates(gpu::FusedMatmul{both->rectifies}, both->operands, {},
+                                           gpu::most_library_candidates),
+                        std::back_inserter(candidates));
+    }
     return candidates;
   };
   const Op& op = std::get<Op>(plan.steps[0].work);
   return std::holds_alternative<prim::Conv>(op) ? all(std::get<prim::Conv>(op)) : all(prim::Matmul{});
+}
+
+gpu::Sequence plain_kernel_for(const Plan& plan) {
+  const gpu::Operands operands = gpu::Placement(plan, {}).operands(plan.steps[0]);
+  const auto* conv = std::get_if<prim::Conv>(&std::get<Op>(plan.steps[0].work));
+  return {{plain_product(conv != nullptr ? as_product(*conv, operands) : as_product(prim::Matmul{}, operands),
+                         {})}};
 }
 
 void run_sequence(gpu::Sequence& sequence, std::int64_t arena_bytes, std::span<std::byte* const> arguments) {
@@ -59,6 +74,7 @@ class Products : public InEachMode {
       // The first candidate stands for the others, which differ only in a template's numbers.
       std::vector<gpu::Sequence> candidates = candidates_for(trial.plan, false);
       if (!candidates.empty() && compiled_++ < 3) expect_compiles({candidates[0]});
+      if (candidates.empty()) expect_compiles({plain_kernel_for(trial.plan)});
       return;
     }
     check(trial);
@@ -66,9 +82,7 @@ class Products : public InEachMode {
     const std::vector<Array> expected = trial.on_cpu();
     for (gpu::Sequence& sequence : candidates_for(trial.plan, true)) {
       SCOPED_TRACE(sequence.launches[0].kernel.source);
-      std::vector<gpu::Launch*> launches;
-      for (gpu::Launch& launch : sequence.launches) launches.push_back(&launch);
-      gpu::load_kernels(launches);
+      gpu::load_kernels({&sequence, 1});
       trial.expect_near(
           trial.on_gpu([&](auto arguments) { run_sequence(sequence, trial.plan.arena_bytes, arguments); }),
           expected);
@@ -161,34 +175,60 @@ TEST_P(Products, WithTheNextLoop) {
   check_product(dense_layer(50, 10, true));
 }
 
-Trial with_vector(Opcode opcode, const Dims& strides) {
+/// A product, then `opcode` with a vector of these `strides` if there are any, then the maximum with `floor`.
+Trial with_vector(Opcode opcode, const Dims& strides, std::optional<int> floor = {}) {
   Trial trial;
   const Layout layout = row_major_layout(f32, {48, 48});
   const Operand product = trial.intermediate(layout);
   trial.add(prim::Matmul{}, {trial.input(layout), trial.input(layout)}, {product});
   LoopCase loop({1, 1});
-  const int first = loop.load(f32);
-  loop.loop.results = {{loop.compute(opcode, first, loop.load(f32))}};
-  trial.add(loop.loop, {trial.input({f32, layout.shape, strides}), product}, {trial.output(layout)});
+  std::vector<Operand> inputs{product};
+  int result = loop.load(f32);
+  if (!strides.empty()) {
+    inputs.insert(inputs.begin(), trial.input({f32, layout.shape, strides}));
+    result = loop.compute(opcode, result, loop.load(f32));
+  }
+  if (floor) result = loop.compute(Opcode::maximum, result, loop.constant(f32, *floor));
+  loop.loop.results = {{result}};
+  trial.add(loop.loop, inputs, {trial.output(layout)});
   trial.tolerance = tolerance_for(f32);
   return trial;
 }
 
-TEST_P(Products, WithABias) { check_product(with_vector(Opcode::add, {0, 1})); }
+TEST_P(Products, WithABiasOrARelu) {
+  check_product(with_vector(Opcode::add, {0, 1}));
+  check_product(with_vector(Opcode::add, {0, 1}, 0));
+  check_product(with_vector(Opcode::add, {}, 0));
+}
 
-TEST(Epilogues, OfTheLibraryOnlyAddAVectorToEachRow) {
-  const auto biased = [](const Trial& trial) {
+TEST_P(Products, KeepANanThroughARelu) {
+  const Trial trial = with_vector(Opcode::add, {0, 1}, 0);
+  write(trial.inputs[0], 100, std::nan(""));
+  check(trial);
+}
+
+TEST(Epilogues, OfTheLibraryAreOnlyABiasAndARelu) {
+  const auto epilogue = [](const Trial& trial) {
     const gpu::Placement placement(trial.plan, {});
     const Step& next = trial.plan.steps[1];
-    return gpu::with_bias(placement.operands(trial.plan.steps[0]),
-                          {placement.operands(next), std::get<Loop>(next.work)});
+    return gpu::library_epilogue(placement.operands(trial.plan.steps[0]),
+                                 {placement.operands(next), std::get<Loop>(next.work)});
   };
-  const gpu::Operands both = biased(with_vector(Opcode::add, {0, 1})).value();
-  EXPECT_EQ(both.inputs.at(2).base, gpu::View::first_port + 2);
-  EXPECT_EQ(both.outputs.at(0).base, gpu::View::first_port + 3);
-  EXPECT_FALSE(biased(with_vector(Opcode::add, {1, 0})));
-  EXPECT_FALSE(biased(with_vector(Opcode::subtract, {0, 1})));
-  EXPECT_FALSE(biased(dense_layer(48, 48, false)));
+  for (const std::optional<int> floor : {std::optional(0), {}}) {
+    const gpu::LibraryEpilogue biased = epilogue(with_vector(Opcode::add, {0, 1}, floor)).value();
+    EXPECT_EQ(biased.operands.inputs.at(2).base, gpu::View::first_port + 2);
+    EXPECT_EQ(biased.operands.outputs.at(0).base, gpu::View::first_port + 3);
+    EXPECT_EQ(biased.rectifies, floor.has_value());
+    EXPECT_FALSE(epilogue(with_vector(Opcode::add, {1, 0}, floor)));
+    EXPECT_FALSE(epilogue(with_vector(Opcode::subtract, {0, 1}, floor)));
+  }
+  const gpu::LibraryEpilogue unbiased = epilogue(with_vector(Opcode::add, {}, 0)).value();
+  EXPECT_TRUE(unbiased.rectifies);
+  EXPECT_EQ(unbiased.operands.inputs.size(), 2);
+  EXPECT_FALSE(epilogue(with_vector(Opcode::add, {0, 1}, 1)));
+  EXPECT_FALSE(epilogue(with_vector(Opcode::maximum, {0, 1})));
+  EXPECT_FALSE(epilogue(with_vector(Opcode::add, {})));
+  EXPECT_FALSE(epilogue(dense_layer(48, 48, false)));
 }
 
 TEST(Epilogues, LeaveOnlyTheReductionsAndStoreNothingUnread) {

@@ -27,6 +27,20 @@ TEST(Driver, IsAnErrorEachTimeWhenThereIsNoGpu) {
   }
 }
 
+TEST(Driver, IsAnErrorInAForkedChild) {
+  WG_NEEDS_GPU();
+  auto in_child = [inherited = cuda_backend().allocate(1 << 24)]() mutable {
+    inherited = {};
+    try {
+      cuda_backend();
+    } catch (const Error& error) {
+      std::fputs(error.what(), stderr);
+    }
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "forked");
+}
+
 TEST(Memory, ExhaustedIsAnErrorAndTheProcessGoesOn) {
   WG_NEEDS_GPU();
   constexpr std::size_t too_much = std::size_t{1} << 45;

@@ -26,8 +26,8 @@ struct Side {
       const unsigned copy = round * block_threads + threadIdx.x % block_threads;
       if (copy >= copies) break;
       const int outer = copy / run, inner = copy % run * width;
-      const Source source = dense_in_depth ? operand(first_line + outer, first_k + inner)
-                                           : operand(first_line + inner, first_k + outer);
+      const Source<f32> source = dense_in_depth ? operand(first_line + outer, first_k + inner)
+                                                : operand(first_line + inner, first_k + outer);
       asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(
                        unsigned(__cvta_generic_to_shared(part + outer * pitch + inner))),
                    "l"(source.address), "n"(4 * width), "r"(source.present ? 4 * width : 0)

@@ -64,27 +64,45 @@ std::optional<Fusion> fuse(const Operands& product, const LoopStep& next, bool r
   return Fusion{{std::move(stores), *given}, std::move(reductions)};
 }
 
-std::optional<Operands> with_bias(const Operands& matmul, const LoopStep& next) {
+std::optional<LibraryEpilogue> library_epilogue(const Operands& matmul, const LoopStep& next) {
   const Layout& result = matmul.outputs[0].layout;
   const std::int64_t columns = result.shape.back();
   const std::optional<int> given = sole_reader(next, matmul.outputs[0]);
-  if (!given || next.inputs.size() != 2 || next.outputs.size() != 1 || next.loop.body.size() != 3) return {};
+  if (!given || next.inputs.size() > 2 || next.outputs.size() != 1 || next.loop.results[0].reduction)
+    return {};
   // With one row or one column, cuBLASLt might take the matrix the other way round.
   if (!is_row_major(result) || result.shape[result.rank() - 2] == 1 || columns == 1) return {};
-
-  const Instruction& sum = next.loop.body[next.loop.results[0].value];
-  const bool adds = sum.kind == Instruction::Kind::compute && sum.opcode == Opcode::add &&
-                    sum.arguments[0] != sum.arguments[1];
-  const Shape rows{result.count() / columns, columns};
-  const View& bias = next.inputs[1 - *given];
   View output = next.outputs[0];
-  if (!adds || bias.layout != Layout{result.dtype, rows, {0, 1}} || bias.alignment() < vector_bytes)
-    return {};
-  if (output.layout != row_major_layout(result.dtype, rows) || output.replaces) return {};
-
+  if (output.layout.dtype != result.dtype || !is_row_major(output.layout) || output.replaces) return {};
   output.layout = result;
-  Operands both{{matmul.inputs[0], matmul.inputs[1], bias}, {output}};
-  if (any_overlap(both.outputs, both.inputs)) return {};
+  LibraryEpilogue both{{matmul.inputs, {output}}};
+
+  const std::vector<Instruction>& body = next.loop.body;
+  const auto computes = [](const Instruction& instruction, Opcode opcode) {
+    return instruction.kind == Instruction::Kind::compute && instruction.opcode == opcode;
+  };
+  const auto is_load = [&](int value) { return body[value].kind == Instruction::Kind::load; };
+  int value = next.loop.results[0].value;
+  if (computes(body[value], Opcode::maximum)) {
+    const Instruction& floor = body[body[value].arguments[1]];
+    if (floor.kind != Instruction::Kind::constant || floor.real != 0) return {};
+    both.rectifies = true;
+    value = body[value].arguments[0];
+  }
+  if (next.inputs.size() == 2) {
+    const std::array<int, 3>& terms = body[value].arguments;
+    const View& bias = next.inputs[1 - *given];
+    if (!computes(body[value], Opcode::add) || !is_load(terms[0]) || !is_load(terms[1]) ||
+        terms[0] == terms[1])
+      return {};
+    if (bias.layout != Layout{result.dtype, {result.count() / columns, columns}, {0, 1}} ||
+        bias.alignment() < vector_bytes)
+      return {};
+    both.operands.inputs.push_back(bias);
+  } else if (!both.rectifies || !is_load(value)) {
+    return {};
+  }
+  if (any_overlap(both.operands.outputs, both.operands.inputs)) return {};
   return both;
 }
 

@@ -22,8 +22,14 @@ struct Fusion {
 /// own result is stored only if `read_later`, or if the reductions need it.
 std::optional<Fusion> fuse(const Operands& product, const LoopStep& next, bool read_later);
 
-/// If all that `next` does is to add a vector to each row of a Matmul's result, which nothing else may read:
-/// the operands of both together, with the vector as a third input.
-std::optional<Operands> with_bias(const Operands& matmul, const LoopStep& next);
+/// A Matmul and the loop after it, as one call into cuBLASLt.
+struct LibraryEpilogue {
+  Operands operands;  ///< A third input is a vector to add to each row.
+  bool rectifies = false;
+};
+
+/// If all that `next` does to a Matmul's result, which nothing else may read, is to add a bias, or to take
+/// the ReLU, or both. cuBLASLt's GELU is an approximation, and so is not ours.
+std::optional<LibraryEpilogue> library_epilogue(const Operands& matmul, const LoopStep& next);
 
 }  // namespace wengert::gpu

@@ -82,6 +82,16 @@ void generate(const prim::CheckIndex& check, const CheckReport& report, const Op
   sequence.launches.push_back(writer.finish());
 }
 
+void generate(const prim::Callback& /*guard*/, const CheckReport& report, const Operands& operands,
+              const Target& target, Sequence& sequence) {
+  KernelWriter writer(target, "guard", "indexing.cuh");
+  writer.set_grid(1, 1);
+  writer.line("const i64 code = *{};", writer.input(operands.inputs[0]));
+  writer.line("if (code != 0) {}.raise(code);", write_fault(writer, report));
+  writer.line("*{} = false;", writer.output(operands.outputs[0]));
+  sequence.launches.push_back(writer.finish());
+}
+
 void generate(const prim::Gather& gather, const Operands& operands, const Target& target,
               Sequence& sequence) {
   KernelWriter writer(target, "gather");

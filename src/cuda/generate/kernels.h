@@ -29,6 +29,9 @@ void generate_zeros(View view, const Target& target, Sequence& sequence);
 void generate(const LoopStep& step, const Target& target, Sequence& sequence);
 void generate(const prim::CheckIndex& check, const CheckReport& report, const Operands& operands,
               const Target& target, Sequence& sequence);
+/// For a Guard.
+void generate(const prim::Callback& guard, const CheckReport& report, const Operands& operands,
+              const Target& target, Sequence& sequence);
 void generate(const prim::Gather& gather, const Operands& operands, const Target& target, Sequence& sequence);
 void generate(const prim::ScatterAdd& scatter, const Operands& operands, const Target& target,
               Sequence& sequence);

@@ -4,6 +4,7 @@
 #include "cuda/generate/product.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "cuda/generate/epilogue.h"
 #include "cuda/generate/kernels.h"
@@ -90,16 +91,23 @@ std::vector<Tiling> shortlist(const Product& product, const Target& target) {
   return list;
 }
 
-/// Defines the function `name` for the factor's elements, and gives its `Side`.
-std::string write_factor(KernelWriter& writer, std::string_view name, const Product& product,
-                         const Product::Factor& factor, int lines, int share, const Tiling& tiling) {
+/// Defines the function `name` for the factor's elements. Those for which `is_within` is false are absent.
+void write_elements(KernelWriter& writer, std::string_view name, const Product& product,
+                    const Product::Factor& factor, std::string_view is_within = "true") {
   writer.line("const auto {} = [&, start = {} + {}](Index line, Index k) {{", name, writer.input(factor.view),
               writer.offset({f32, product.batch, factor.batch_strides}));
-  writer.line("Source source = {};", factor.element);
-  if (factor.lines % lines != 0) writer.line("source.present &= line < {};", factor.lines);
+  writer.line("auto source = {};", factor.element);
+  writer.line("source.present &= {};\nreturn source;\n}};", is_within);
+}
+
+/// As `write_elements`, for tiles of so many `lines`. Gives the factor's `Side`.
+std::string write_factor(KernelWriter& writer, std::string_view name, const Product& product,
+                         const Product::Factor& factor, int lines, int share, const Tiling& tiling) {
+  std::string is_within = "true";
+  if (factor.lines % lines != 0) is_within += fmt::format(" & (line < {})", factor.lines);
   if (product.depth % (tiling.depth * tiling.parts) != 0)
-    writer.line("source.present &= k < {};", product.depth);
-  writer.line("return source;\n}};");
+    is_within += fmt::format(" & (k < {})", product.depth);
+  write_elements(writer, name, product, factor, is_within);
   return fmt::format("Side<{}, {}, {}, {}, {}>", lines, share, tiling.depth, factor.dense_in_depth,
                      factor.packed ? pack_width : 1);
 }
@@ -170,6 +178,37 @@ void generate_unfused(const Product& product, const Tiling& tiling, const Target
 }
 
 }  // namespace
+
+Launch plain_product(const Product& product, const Target& target) {
+  // Threads share an element if that lets them load neighbours, or if each would add too many terms in a row.
+  constexpr int terms_each = 64;
+  const bool along_depth = product.left.dense_in_depth && product.right.dense_in_depth;
+  const std::int64_t sharers =
+      std::max(ceil_div(product.depth, terms_each),
+               std::min<std::int64_t>(product.depth, along_depth ? warp_threads : 1));
+  const int team = std::bit_ceil<unsigned>(std::min<std::int64_t>(sharers, block_threads));
+  const Layout& result = product.result.layout;
+
+  KernelWriter writer(target, "plain_product", "factors.cuh");
+  writer.set_grid(ceil_div(result.count() * team, block_threads));
+  writer.line("Index position = thread_position();");
+  writer.line("const Index member = split(position, {});", team);
+  writer.line("const bool active = position < {};", result.count());
+  writer.line("const Index column = split(position, {}), row = split(position, {});", product.right.lines,
+              product.left.lines);
+  writer.coordinates("position", product.batch, row_major_order(product.batch.size()));
+  if (product.window) writer.line("const Window window = {};", writer.window(*product.window));
+  write_elements(writer, "left", product, product.left);
+  write_elements(writer, "right", product, product.right);
+  writer.line("{} total = 0;", result.dtype);
+  writer.line("for (Index k = member; active && k < {}; k += {})", product.depth, team);
+  writer.line("total = op::multiply_add(left(row, k).value(), right(column, k).value(), total);");
+  writer.line("total = across_threads<Sum>(repeat<1>(total), 1, {})[0];", team);
+  writer.line("if (active && member == 0) {}[{} + row * Index({}) + column] = total;",
+              writer.output(product.result),
+              writer.offset({f32, product.batch, product.result_batch_strides}), product.result_row_stride);
+  return writer.finish();
+}
 
 std::vector<Sequence> generate_candidates(const Product& product, const std::optional<Follower>& follower,
                                           const Target& target) {

@@ -35,6 +35,9 @@ struct Product {
 Product as_product(const prim::Matmul& matmul, const Operands& operands);
 Product as_product(const prim::Conv& conv, const Operands& operands);
 
+/// A kernel of any type that shares no work between elements. It is slow, and simple enough to be trusted.
+Launch plain_product(const Product& product, const Target& target);
+
 /// A loop that runs directly after a product and reads its result.
 struct Follower {
   LoopStep step;

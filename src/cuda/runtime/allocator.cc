@@ -25,8 +25,10 @@ int class_of(std::size_t bytes) { return std::max<int>(std::bit_width(bytes - 1)
 class Allocator {
  public:
   Allocator() {
+    CUdevice device = 0;
+    WG_CUDA(cuCtxGetDevice)(&device);
     CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                              .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+                              .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     WG_CUDA(cuMemPoolCreate)(&pool_, &properties);
     // By default the pool gives its memory back at every wait for the device.
     cuuint64_t keep = std::numeric_limits<cuuint64_t>::max();
@@ -46,6 +48,7 @@ class Allocator {
   }
 
   void give(std::byte* block, std::size_t bytes) noexcept {
+    if (is_forked()) return;
     if (const int size_class = class_of(bytes); size_class <= largest_class) {
       const std::lock_guard lock(mutex_);
       if (lists_[size_class].size() < list_capacity) return lists_[size_class].push_back(block);

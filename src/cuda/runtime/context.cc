@@ -1,10 +1,14 @@
 #include "cuda/runtime/context.h"
 
+#include <pthread.h>
+
 #include "base/fail.h"
 #include "base/transport.h"
 
 namespace wengert::gpu {
 namespace {
+
+bool has_forked = false;  // Written only while the child has one thread.
 
 struct OpenContext : Context {
   OpenContext() {
@@ -39,6 +43,7 @@ struct OpenContext : Context {
     target.architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     target.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
   }
 };
 
@@ -50,7 +55,14 @@ std::string Library<CUresult>::describe(CUresult status) {
   return text == nullptr ? "error " + std::to_string(status) : text;
 }
 
+bool is_forked() { return has_forked; }
+
 const Context& context() {
+  if (has_forked) {
+    fail(
+        ErrorKind::device,
+        "cannot use the GPU in a process that was forked after its first use.\n  Fork before that, or exec.");
+  }
   const Context& open = immortal<OpenContext>();
   // This fails only as the process ends, when memory is still being given back.
   WG_CUDA(cuCtxSetCurrent).unchecked(open.handle);

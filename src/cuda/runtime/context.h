@@ -32,6 +32,9 @@ struct Context {
 /// Also makes it the calling thread's current one. Throws Error if there is no usable GPU.
 const Context& context();
 
+/// Whether this process was forked from one that had used the GPU. The driver then serves it no more.
+bool is_forked();
+
 Owned<CUstream> make_stream();
 Owned<CUevent> make_event(CUevent_flags flags = CU_EVENT_DISABLE_TIMING);
 

@@ -9,6 +9,7 @@
 #include "cuda/runtime/allocator.h"
 #include "cuda/runtime/context.h"
 #include "graph/graph.h"
+#include "graph/guard.h"
 #include "graph/matrix_errors.h"
 
 namespace wengert::gpu {
@@ -23,7 +24,7 @@ struct Check {
 /// As `Fault` in device/indexing.cuh writes it.
 struct Report {
   std::atomic<const Check*> check;
-  std::int64_t index;  // The bad index, or the bad matrix's place in its batch.
+  std::int64_t index;  // The bad index, a guard's code, or the bad matrix's place in its batch.
 };
 
 struct Faults {
@@ -46,6 +47,7 @@ struct Faults {
 [[noreturn]] void reject(const Check& failed, std::int64_t index) {
   // The outermost scope would win, and that is the read's.
   const SiteScope scope(failed.site.operation != nullptr ? failed.site : CallScope::current());
+  if (const auto* guard = callback_code<Guard>(failed.op)) guard->raise(index);
   if (const auto* check = std::get_if<prim::CheckIndex>(&failed.op)) check->reject(index);
   if (const auto* solve = std::get_if<prim::Solve>(&failed.op))
     reject_matrix(failed.shape, index, refusal(*solve));

@@ -1,6 +1,7 @@
 #include "cuda/runtime/graph.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "cuda/dependencies.h"
@@ -9,9 +10,16 @@
 namespace wengert::gpu {
 namespace {
 
+/// It lasts, since a library's handle remembers its stream.
+struct CaptureStream {
+  Owned<CUstream> stream = make_stream();
+  std::mutex mutex;
+};
+
 /// What a call into a library would queue.
 Owned<CUgraph> capture(BoundLaunch& call) {
-  const Owned<CUstream> stream = make_stream();
+  auto& [stream, mutex] = immortal<CaptureStream>();
+  const std::lock_guard lock(mutex);
   WG_CUDA(cuStreamBeginCapture)(stream.get(), CU_STREAM_CAPTURE_MODE_RELAXED);
   CUgraph graph = nullptr;
   try {

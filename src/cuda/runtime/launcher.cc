@@ -25,16 +25,20 @@ CUfunction load_function(const std::string& code, const std::string& name) {
 
 }  // namespace
 
-void load_kernels(std::span<Launch* const> launches) {
+void load_kernels(std::span<Sequence> sequences) {
+  std::vector<Launch::Kernel*> kernels;
+  for (Sequence& sequence : sequences) {
+    for (Launch& launch : sequence.launches) {
+      if (!launch.call) kernels.push_back(&launch.kernel);
+    }
+  }
   const int architecture = context().target.architecture;
   LoadedKernels& loaded = immortal<LoadedKernels>();
   const std::lock_guard lock(loaded.mutex);
 
   std::map<std::string, std::string> missing;  // Names, by source.
-  for (const Launch* launch : launches) {
-    if (!launch->call && !loaded.by_source.contains(launch->kernel.source)) {
-      missing.emplace(launch->kernel.source, launch->kernel.name);
-    }
+  for (const Launch::Kernel* kernel : kernels) {
+    if (!loaded.by_source.contains(kernel->source)) missing.emplace(kernel->source, kernel->name);
   }
   if (!missing.empty()) {
     std::vector<std::string> sources;
@@ -45,9 +49,7 @@ void load_kernels(std::span<Launch* const> launches) {
       loaded.by_source.emplace(sources[index], load_function(codes[index], missing[sources[index]]));
     }
   }
-  for (Launch* launch : launches) {
-    if (!launch->call) launch->kernel.function = loaded.by_source.at(launch->kernel.source);
-  }
+  for (Launch::Kernel* kernel : kernels) kernel->function = loaded.by_source.at(kernel->source);
 }
 
 BoundLaunch::BoundLaunch(const Launch& launch, Bases bases) : launch_(launch) {

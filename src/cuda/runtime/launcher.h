@@ -4,8 +4,8 @@
 
 namespace wengert::gpu {
 
-/// Sets the `function` of each that is a kernel. A source is compiled and loaded once in a process.
-void load_kernels(std::span<Launch* const> launches);
+/// Sets the `function` of each launch that is a kernel. A source is compiled and loaded once in a process.
+void load_kernels(std::span<Sequence> sequences);
 
 /// A launch with its addresses filled in.
 class BoundLaunch {

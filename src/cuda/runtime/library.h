@@ -44,8 +44,8 @@ class LibraryFunction<Result(Parameters...), Status> {
 
   Result unchecked(Parameters... arguments) const { return function_(arguments...); }
   void operator()(Parameters... arguments) const { check(function_(arguments...)); }
-  void check(Result status) const {
-    if (status != Result{}) fail_call(name_, Library<Owner>::describe(status));
+  void check(Owner status) const {
+    if (status != Owner{}) fail_call(name_, Library<Owner>::describe(status));
   }
 
  private:

@@ -1,11 +1,13 @@
 #include "wengert/transform/operation.h"
 
+#include "graph/guard.h"
 #include "tensor/operands.h"
 #include "transform/control/batch.h"
 #include "transform/control/body.h"
 #include "transform/control/rules.h"
 #include "transform/custom/operation_run.h"
 #include "transform/lasting.h"
+#include "wengert/tensor/reduce.h"
 #include "wengert/transform/compile.h"
 
 namespace wengert {
@@ -77,6 +79,9 @@ Tensors cotangents_of(const prim::Callback& /*op*/, const Backward& /*back*/) { 
 
 // The kernel knows one element at a time, so the batch becomes a scan.
 std::vector<Batched> batch(const prim::Callback& op, std::span<const Batched> in, std::int64_t size) {
+  // A GPU would need a kernel for each code. They are not negative, so the largest stands for all.
+  if (is_guard(op) && in[0].value.device() != cpu && size > 0)
+    return {{apply_one(op, {amax(in[0].value)}), false}};
   const Mask has_batch = with_batch(in);
   Tensors inputs = spread(in, has_batch, size);
   const Tensors batches = pick(inputs, has_batch);
