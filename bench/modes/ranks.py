@@ -24,6 +24,8 @@ class Job(Worker):
         super().__init__("mpirun", [*launch, str(program)], environment)
         with self.awake():
             self.ranks = self.exchange("describe")["processes"]
+        if len(self.ranks) != 2:
+            sys.exit("The two processes did not join each other.")
 
     def signal(self, number: int) -> None:
         super().signal(number)

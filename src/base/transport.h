@@ -20,7 +20,8 @@ struct Message {
   DType dtype = f32;
   Device device = cpu;
   int root = 0;
-  std::int64_t count = 0;  ///< Elements from each rank.
+  std::int64_t count = 0;      ///< Elements from each rank.
+  std::uint32_t contents = 0;  ///< A hash of the shapes that are packed in it.
 
   /// MPI counts in `int`.
   static constexpr std::int64_t max_count = 0x7FFFFFFF;

@@ -68,9 +68,11 @@ void Runner::run(std::byte* const* arguments, std::byte* working_memory, Team& t
       return base + address.offset;
     });
     const CallScope scope(call.site);
+    const Site site = CallScope::current();
     const ClockedRun timing(call.clock);
     for (int phase = 0; phase < std::ssize(call.kernel->parts); ++phase) {
       team.run(call.kernel->parts[phase], [&](int part) {
+        const CallScope on_any_thread(site);
         call.kernel->run({addresses, working_memory + scratch_offset_, phase, part, &team});
       });
     }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "wengert/distributed/training.h"
 #include "wengert/tensor/create.h"
 #include "wengert/tensor/formula.h"
 #include "wengert/tensor/padding.h"
@@ -48,7 +49,9 @@ Tensor per_channel(std::string_view name, const std::vector<double>& numbers, co
 }
 
 Tensor random_slice(const Tensor& images, int axis, std::int64_t length, Rng& rng) {
-  const Tensor starts = rng.integers({images.size(0), 1, 1, 1}, images.size(axis) - length + 1);
+  const Tensor starts = distributed::detail::draw_apart(rng, [&](Rng& own) {
+    return own.integers({images.size(0), 1, 1, 1}, images.size(axis) - length + 1);
+  });
   const Tensor offsets = reshape(arange(length, i64, images.device()), Shape{1, 1, 1, 1}.with(axis, length));
   return take_along_axis(images, starts.to(images.device()) + offsets, axis);
 }
@@ -133,7 +136,8 @@ Tensor random_flip(const Tensor& images, Rng& rng, const FlipOptions& options, C
   check_images(images);
   if (!(options.probability >= 0 && options.probability <= 1))
     fail(ErrorKind::value, "the probability is {}, but must be from 0 to 1.", options.probability);
-  const Tensor is_flipped = rng.uniform({images.size(0), 1, 1, 1}) < options.probability;
+  const auto draw = [&](Rng& own) { return own.uniform({images.size(0), 1, 1, 1}); };
+  const Tensor is_flipped = distributed::detail::draw_apart(rng, draw) < options.probability;
   return where(is_flipped.to(images.device()), flip(images, options.vertical ? row_axis : column_axis),
                images);
 }

@@ -9,6 +9,7 @@
 #include "base/signals.h"
 #include "wengert/base/threads.h"
 #include "wengert/data/stream.h"
+#include "wengert/distributed/ranks.h"
 
 namespace wengert::data::detail {
 namespace {
@@ -17,8 +18,10 @@ class Prefetcher {
  public:
   Prefetcher(Source source, std::int64_t depth) : source_(std::move(source)), depth_(depth) {
     const SignalsBlocked blocked;
-    thread_ = std::thread([this, threads = thread_count()] {
+    thread_ = std::thread([this, threads = thread_count(), is_alone = distributed::size() == 1] {
       const ThreadCountScope limit(threads);
+      std::optional<distributed::Alone> alone;
+      if (is_alone) alone.emplace();
       produce();
     });
   }

@@ -2,6 +2,7 @@
 
 #include "distributed/share.h"
 #include "tensor/operands.h"
+#include "wengert/tensor/create.h"
 #include "wengert/tensor/pointwise.h"
 #include "wengert/tensor/rearrange.h"
 
@@ -47,11 +48,15 @@ Tensors exchanged(Pattern pattern, int root, Tensors tensors) {
   if (ranks == 1 && !gathers) return tensors;
   for (const Bucket& bucket : buckets_of(tensors)) {
     Tensors parts;
-    for (const int member : bucket.members)
+    std::string shapes;
+    for (const int member : bucket.members) {
       parts.push_back(flatten(Access::with_weakness(tensors[member], false)));
+      shapes += to_string(tensors[member].shape());
+    }
+    const auto contents = static_cast<std::uint32_t>(std::hash<std::string>()(shapes));
     const Tensor packed = parts.size() == 1 ? parts[0] : concat(parts);
-    const Tensor whole =
-        ranks == 1 ? unsqueeze(packed, 0) : apply_one(prim::Collective{pattern, ranks, root}, {packed});
+    const Tensor whole = ranks == 1 ? unsqueeze(packed, 0)
+                                    : apply_one(prim::Collective{pattern, ranks, root, contents}, {packed});
     std::int64_t start = 0;
     for (const int member : bucket.members) {
       Tensor& x = tensors[member];
@@ -87,10 +92,20 @@ Tensors detail::broadcast(Tensors tensors, int root) {
 
 Tensors detail::all_gather(Tensors tensors) { return exchanged(Pattern::all_gather, 0, std::move(tensors)); }
 
-Tensors detail::average(Tensors tensors, const Tensor& weight) {
+void detail::average(TreeRef tree, const Tensor& weight) {
   const Tensor share = share_of(weight);
-  for (Tensor& x : tensors) x = weighted(x, share);
-  return all_reduce(std::move(tensors));
+  std::vector<Tensor*> terms;
+  wengert::detail::for_each_leaf(tree, [&](Tensor& x, const Leaf& leaf) {
+    if (is_inexact(x.dtype()) || !leaf.is_state()) terms.push_back(&(x = weighted(x, share)));
+  });
+  add_up(terms);
+}
+
+void add_up(const std::vector<Tensor*>& terms) {
+  Tensors sums;
+  for (const Tensor* term : terms) sums.push_back(*term);
+  sums = detail::all_reduce(std::move(sums));
+  for (std::size_t index = 0; index < sums.size(); ++index) Access::replace(*terms[index], sums[index]);
 }
 
 Tensor share_of(const Tensor& weight) {
@@ -99,7 +114,8 @@ Tensor share_of(const Tensor& weight) {
   if (const auto number = known_number(weight); number && !(number->inexact.real() >= 0))
     fail(ErrorKind::value, "a rank's weight is {}, but cannot be negative.", number->inexact.real());
   const Tensor own = convert(stop_gradient(weight), f64, weight.device());
-  return own / all_reduce(own);
+  const Tensor total = all_reduce(own);
+  return where(total > 0, own / total, 1.0 / size());
 }
 
 Tensor weighted(const Tensor& x, const Tensor& share) {
@@ -109,7 +125,7 @@ Tensor weighted(const Tensor& x, const Tensor& share) {
 
 void barrier(Caller caller) {
   CallScope scope("barrier", caller);
-  all_reduce(Tensor(0));
+  all_reduce(zeros({0}, i64));
 }
 
 }  // namespace wengert::distributed

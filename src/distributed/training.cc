@@ -23,20 +23,22 @@ void detail::LossShare::add_up(Tensor& loss, TreeRef gradients) const {
   CallScope scope("value_and_grad", caller_);
   // The loss comes first so that it travels last, with the first layer's gradients. Weighed in f64, it shares
   // no loop with the start of the backward pass, which would then have to wait for the whole forward one.
-  Tensors terms{cast(weighted(cast(loss, f64), share_), loss.dtype())};
+  loss = cast(weighted(cast(loss, f64), share_), loss.dtype());
+  std::vector<Tensor*> terms{&loss};
   wengert::detail::for_each_leaf(gradients, [&](Tensor& gradient, const Leaf& leaf) {
-    if (tree::is_trained(gradient, leaf)) terms.push_back(gradient);
+    if (tree::is_trained(gradient, leaf)) terms.push_back(&gradient);
   });
-  const Tensors sums = all_reduce(std::move(terms));
-  auto sum = sums.begin();
-  loss = *sum++;
-  wengert::detail::for_each_leaf(gradients, [&](Tensor& gradient, const Leaf& leaf) {
-    if (tree::is_trained(gradient, leaf)) gradient = *sum++;
-  });
+  distributed::add_up(terms);
 }
 
 Slice detail::rows_of_rank(int rank, int ranks, std::int64_t first, std::int64_t count) {
   return slice(first + count * rank / ranks, first + count * (rank + 1) / ranks);
+}
+
+Tensor detail::draw_apart(Rng& shared, FunctionRef<Tensor(Rng&)> draw) {
+  if (size() == 1) return draw(shared);
+  Rng own = split(shared);
+  return draw(own);
 }
 
 Rng split(Rng& shared, Caller caller) {

@@ -21,10 +21,13 @@ struct Collective {
 
   Pattern pattern;
   int ranks, root = 0;
+  std::uint32_t contents = 0;  ///< As in Message.
   Stage stage = Stage::whole;
-  WG_PRIMITIVE("collective", pattern, ranks, root, stage)
+  WG_PRIMITIVE("collective", pattern, ranks, root, contents, stage)
 
-  Message message(const Spec& x) const { return {pattern, x.dtype, x.device, root, element_count(x.shape)}; }
+  Message message(const Spec& x) const {
+    return {pattern, x.dtype, x.device, root, element_count(x.shape), contents};
+  }
 };
 
 std::string_view name(Collective::Stage stage);

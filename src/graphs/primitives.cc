@@ -229,7 +229,7 @@ const char* fields(prim::Callback& op, Fields& /*f*/) {
 
 // Never stored, since it holds for one number of ranks.
 const char* fields(prim::Collective& op, Fields& /*f*/) {
-  [[maybe_unused]] auto& [pattern, ranks, root, stage] = op;
+  [[maybe_unused]] auto& [pattern, ranks, root, contents, stage] = op;
   return "collective";
 }
 

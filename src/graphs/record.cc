@@ -223,7 +223,7 @@ class Recorder {
     if (is_one_of<prim::Collective>(source.op)) {
       fail(ErrorKind::trace,
            "a graph cannot exchange values between ranks, as batch norm does in training.\n"
-           "  Trace it after wg::nn::eval(model), or in a wg::distributed::Alone scope.");
+           "  Train the model itself, and trace it after wg::nn::eval(model).");
     }
 
     Node node = node_of(std::move(stored), source.site);

@@ -30,13 +30,6 @@ std::string saved_settings(const io::TensorFile& file) {
   return {bytes.begin(), bytes.end()};
 }
 
-/// A weak tensor of `dtype`, for the saved value to be loaded into.
-Tensor plain_number(DType dtype) {
-  const Tensor numbers[] = {false, 0, 0.0F, 0.0, std::complex<float>(), std::complex<double>()};
-  const Tensor* found = std::ranges::find(numbers, dtype, &Tensor::dtype);
-  return found != std::end(numbers) ? *found : zeros({}, dtype);
-}
-
 /// Gives the tensors of `run` the types that they were saved with: a `Tensor best = 0` is soon no integer.
 void take_saved_types(const io::TensorFile& file, NamedTensors& run) {
   // A plain number has no device of its own, so what it has grown into joins the rest of the run.
@@ -49,7 +42,7 @@ void take_saved_types(const io::TensorFile& file, NamedTensors& run) {
     if (entry == nullptr || !tensor.defined()) continue;
     const bool was_weak = file.find(weak_prefix + name) != nullptr;
     if (tensor.is_weak() && !was_weak) tensor = tensor.to(device);
-    tensor = was_weak ? plain_number(entry->encoding.dtype) : cast(tensor, entry->encoding.dtype);
+    tensor = was_weak ? io::weakened(zeros({}, entry->encoding.dtype)) : cast(tensor, entry->encoding.dtype);
   }
 }
 

@@ -16,19 +16,6 @@ namespace {
 // Up to this size, a second copy of a model costs less than reading its file twice.
 constexpr std::int64_t largest_model_held_twice = 64 << 20;
 
-/// The number in `scalar`, as the weak tensor that it converts to.
-Tensor weakened(const Tensor& scalar) {
-  switch (scalar.dtype()) {
-    case bool_: return scalar.item<bool>();
-    case i64: return scalar.item<std::int64_t>();
-    case f32: return scalar.item<float>();
-    case f64: return scalar.item<double>();
-    case c64: return scalar.item<std::complex<float>>();
-    case c128: return scalar.item<std::complex<double>>();
-    default: return scalar;
-  }
-}
-
 /// `values`, made so like `old` that a compiled function cannot tell them apart.
 Tensor in_place_of(const Tensor& old, const Tensor& values) {
   if (!old.defined()) return values;
@@ -79,6 +66,18 @@ void read_all(const TensorFile& file, const Fit& fit, NamedTensors& model, bool 
 }
 
 }  // namespace
+
+Tensor weakened(const Tensor& scalar) {
+  switch (scalar.dtype()) {
+    case bool_: return scalar.item<bool>();
+    case i64: return scalar.item<std::int64_t>();
+    case f32: return scalar.item<float>();
+    case f64: return scalar.item<double>();
+    case c64: return scalar.item<std::complex<float>>();
+    case c128: return scalar.item<std::complex<double>>();
+    default: return scalar;
+  }
+}
 
 NamedTensors tensors_of(detail::WalkTensors walk) {
   NamedTensors tensors;

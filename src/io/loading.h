@@ -12,4 +12,7 @@ NamedTensors tensors_of(detail::WalkTensors walk);
 LoadReport load_into(const TensorFile& file, NamedTensors model, detail::WalkTensors walk,
                      const LoadOptions& options);
 
+/// `scalar` as a plain number, if its type has one.
+Tensor weakened(const Tensor& scalar);
+
 }  // namespace wengert::io

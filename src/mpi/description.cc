@@ -11,12 +11,18 @@ namespace {
 
 constexpr unsigned leaving = 3;  // In place of a pattern.
 
+using Words = std::array<std::int64_t, 2>;
+
 }  // namespace
 
 Description Description::of(const Message& message) {
-  return {static_cast<unsigned>(message.count), static_cast<unsigned>(message.root),
-          static_cast<unsigned>(message.dtype), static_cast<unsigned>(message.device),
-          static_cast<unsigned>(message.pattern)};
+  return {static_cast<unsigned>(message.count),
+          static_cast<unsigned>(message.root),
+          static_cast<unsigned>(message.dtype),
+          static_cast<unsigned>(message.device),
+          static_cast<unsigned>(message.pattern),
+          0,
+          message.contents};
 }
 
 Description Description::of_leaving(int rank) {
@@ -32,9 +38,10 @@ std::string Description::text() const {
   return kind == Pattern::broadcast ? fmt::format("{} from rank {}", words, std::uint64_t{rank}) : words;
 }
 
-Comparison::Comparison(Description own, MPI_Comm communicator)
-    : own_{std::bit_cast<std::int64_t>(own), -std::bit_cast<std::int64_t>(own)} {
-  check(MPI_Iallreduce(own_, greatest_, 2, MPI_INT64_T, MPI_MAX, communicator, &request_));
+Comparison::Comparison(Description own, MPI_Comm communicator) {
+  const auto [first, second] = std::bit_cast<Words>(own);
+  own_ = {first, second, -first, -second};
+  check(MPI_Iallreduce(own_.data(), greatest_.data(), 4, MPI_INT64_T, MPI_MAX, communicator, &request_));
 }
 
 bool Comparison::is_done() {
@@ -53,11 +60,12 @@ void Comparison::wait() {
 }
 
 std::optional<Description> Comparison::other() const {
-  if (greatest_[0] != own_[0]) return std::bit_cast<Description>(greatest_[0]);
-  if (greatest_[1] != own_[1]) return std::bit_cast<Description>(-greatest_[1]);
-  return std::nullopt;
+  if (greatest_ == own_) return std::nullopt;
+  return std::bit_cast<Description>(Words{greatest_[0] != own_[0] ? greatest_[0] : -greatest_[2]});
 }
 
-bool Comparison::are_all_leaving() const { return std::bit_cast<Description>(-greatest_[1]).is_leaving(); }
+bool Comparison::are_all_leaving() const {
+  return std::bit_cast<Description>(Words{-greatest_[2]}).is_leaving();
+}
 
 }  // namespace wengert::mpi

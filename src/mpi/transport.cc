@@ -69,6 +69,10 @@ int MpiTransport::send(UnderWay& item) const {
 
 void MpiTransport::start(const Message& message, const std::byte* source, std::byte* target) {
   guarded([&] {
+    const std::thread::id thread = std::this_thread::get_id();
+    if (std::exchange(sender_, thread) != thread && !under_way_.empty())
+      fail(ErrorKind::value,
+           "two threads are in collectives at once, which the other ranks could not pair up.");
     UnderWay& item = under_way_.emplace_back(message, source, target);
     if (!message.is_large()) return;
     item.comparison.emplace(Description::of(message), large_descriptions_);
@@ -122,11 +126,12 @@ void MpiTransport::agree(const Message& message) {
       fail(ErrorKind::io, "rank {} has finished, while rank {} waits for it in {}.",
            std::uint64_t{other->rank}, rank, own.text());
     }
+    const std::string theirs = other->text() == own.text() ? "one of other shapes" : other->text();
     fail(ErrorKind::value,
          "the ranks are out of step: rank {} is in {}, but another is in {}.\n"
          "  All must make the same calls, on trees of the same shapes. wg::distributed::replicate names a "
          "difference between models.",
-         rank, own.text(), other->text());
+         rank, own.text(), theirs);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <thread>
 
 #include "base/transport.h"
 #include "mpi/description.h"
@@ -51,6 +52,7 @@ class MpiTransport final : public Transport {
   // The first takes all that goes in the program's order.
   MPI_Comm in_order_, large_descriptions_, large_;
   std::list<UnderWay> under_way_;
+  std::thread::id sender_;
   // After a failure, messages may be under way to memory that is gone.
   bool is_broken_ = false;
 };

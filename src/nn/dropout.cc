@@ -16,8 +16,7 @@ Tensor dropout(const Tensor& x, double p, Rng& rng, Caller caller) {
   CallScope scope("dropout", caller);
   check_fraction("p", p);
   if (p == 0) return with_nothing_dropped(x);
-  const Tensor draws =
-      (distributed::size() == 1 ? rng.uniform(x.shape()) : distributed::split(rng).uniform(x.shape()));
+  const Tensor draws = distributed::detail::draw_apart(rng, [&](Rng& own) { return own.uniform(x.shape()); });
   return where(draws >= p, x * (p == 1 ? 0 : 1 / (1 - p)), 0);
 }
 

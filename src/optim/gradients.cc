@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "optim/rules.h"
+#include "wengert/distributed/collectives.h"
 #include "wengert/tensor/create.h"
 #include "wengert/tensor/pointwise.h"
 #include "wengert/tensor/reduce.h"
@@ -64,6 +65,7 @@ void GradientAccumulator::add_named(const NamedTensors& gradients, const Tensor&
 
 NamedTensors GradientAccumulator::take_named(NamedTensors parameters) {
   check_fit(parameters);
+  std::tie(*sums, *total_weight) = distributed::all_reduce(std::pair{*sums, *total_weight});
   const Tensor share = where(*total_weight == 0, 0, 1 / *total_weight);
   for (auto& [name, tensor] : parameters) tensor = cast(scaled(share, sums->at(name)), tensor.dtype());
   start(parameters);

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "wengert/core.h"
+#include "wengert/distributed/ranks.h"
 
 namespace wengert::optim::detail {
 namespace {
@@ -15,6 +16,11 @@ Tensor positions_of(const Tensor& rows) { return maximum(rows, 0); }
 }  // namespace
 
 NamedTensors cut_to_rows(NamedTensors optimizer, const nn::SparseLinear& layer, const Tensor& rows) {
+  if (distributed::size() > 1) {
+    fail(ErrorKind::value,
+         "each rank has rows of its own, so their gradients cannot be added up.\n"
+         "  Differentiate the whole layer, and give it to the optimizer's update.");
+  }
   for (auto& [name, history] : optimizer) {
     if (!has_rows(name)) continue;
     if (history.shape() != layer.weight.shape()) {

@@ -188,9 +188,24 @@ bool has_non_finite(const Tensor& tensor) {
   return tensor.defined() && is_inexact(tensor.dtype()) && !all(isfinite(tensor)).item<bool>();
 }
 
+bool reaches_other_ranks(const Op& op) {
+  const auto* control = std::get_if<prim::Control>(&op);
+  if (control == nullptr) return is_one_of<prim::Collective>(op);
+  return std::ranges::any_of(control->bodies.graphs(), [](const Graph& body) {
+    return std::ranges::any_of(body.nodes(), reaches_other_ranks, &Graph::Node::op);
+  });
+}
+
+bool must_replay(std::span<const Tensor> results, bool with_other_ranks) {
+  const bool has_fault = std::ranges::any_of(results, has_non_finite);
+  if (!with_other_ranks) return has_fault;
+  const Tensor own = std::int64_t{has_fault};
+  return run_now(prim::Collective{Pattern::all_reduce, rank_count()}, {&own, 1}).item<std::int64_t>() > 0;
+}
+
 Tensors run_following_faults(const Op& op, std::span<const Tensor> operands) {
   Tensors results = run_all_now(op, operands);
-  if (std::ranges::none_of(results, has_non_finite)) return results;
+  if (!must_replay(results, is_one_of<prim::Control>(op) && reaches_other_ranks(op))) return results;
   const detail::HeldFaults faults;
   if (const auto* control = std::get_if<prim::Control>(&op)) {
     results = replay_steps(*control, operands);

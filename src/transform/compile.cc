@@ -49,14 +49,15 @@ class BorrowedLists {
 };
 
 // A fused plan keeps no trace of where a value went wrong, so the function runs again, eagerly and on copies.
-void find_fault(const CompileCache::Call& call) {
+void find_fault(const CompileCache::Call& call, const Tensors& outputs) {
   const HeldFaults faults;
   std::vector<AnyTree> copies;
   for (const CompileCache::Argument& argument : call.arguments) copies.push_back(argument.tree.copy());
   Tensors tensors = leaves(call.run(copies));
   for (const AnyTree& copy : copies) std::ranges::copy(leaves(copy), std::back_inserter(tensors));
   faults.check({tensors});
-  if (std::ranges::any_of(tensors, has_non_finite)) return;  // The caller supplied it.
+  if (std::ranges::any_of(tensors, has_non_finite)) return;   // The caller supplied it.
+  if (std::ranges::none_of(outputs, has_non_finite)) return;  // It is on another rank.
   fail(ErrorKind::value,
        "a compiled function made a NaN or an infinity, but makes none when it runs eagerly.\n"
        "  The two round differently, so some value is at the edge of its range. Or a plain global has "
@@ -75,7 +76,12 @@ void begin_call(const CompiledCall& compiled, FlatArguments& arguments, Tensors&
 void compute(const CompiledCall& compiled, const CompileCache::Call& call, const FlatArguments& arguments,
              Tensors& outputs) {
   compiled.program().run(arguments.homes, outputs);
-  if (is_checking_finite() && std::ranges::any_of(outputs, has_non_finite)) find_fault(call);
+  if (!is_checking_finite()) return;
+  const auto has_collective = [](const Step& step) {
+    return std::holds_alternative<Op>(step.work) && reaches_other_ranks(std::get<Op>(step.work));
+  };
+  if (must_replay(outputs, std::ranges::any_of(compiled.program().plan()->steps, has_collective)))
+    find_fault(call, outputs);
 }
 
 void collect_outside_transforms(const char* operation, const CompileCache::Call& call,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tensor/faults.h"
+#include "tensor/operands.h"
 #include "transform/control/rules.h"
 #include "transform/lasting.h"
 
@@ -99,6 +100,9 @@ void Tape::pull(const Entry& entry, Cotangents& cotangents) const {
   incoming.reserve(entry.result_slots.size());
   for (const Slot slot : entry.result_slots)
     incoming.push_back(slot == no_slot ? Tensor() : cotangents.take(slot));
+  // Another rank may have used the result, and its cotangent must reach this one's operand.
+  if (is_one_of<prim::Collective>(entry.op) && !incoming[0].defined())
+    incoming[0] = repeated(0, specs_[entry.result_slots[0]]);
   if (std::ranges::none_of(incoming, &Tensor::defined)) return;
 
   std::vector<const Spec*> wanted;

@@ -123,6 +123,26 @@ TEST(Collectives, RunOnEveryRankEvenWhereUnusedOrRepeated) {
   expect_close(lopsided(tensor(1.0)), tensor(rank() == 0 ? 3.0 * size() - 1 : 1.0));
 }
 
+TEST(Collectives, PassBackCotangentsThatOnlyOtherRanksHave) {
+  const auto lopsided = [](const Tensor& x) {
+    const Tensor first = all_reduce(x), second = all_reduce(10 * x);
+    return rank() == 0 ? first : second;
+  };
+  expect_close(grad(lopsided)(tensor(1.0)), tensor(1 + 10.0 * (size() - 1)));
+}
+
+TEST(Collectives, StayInStepWhileOneRankLooksForANaN) {
+  const auto add_up = [](const Tensor& x, const Tensor& mask) { return std::pair{all_reduce(x), x + mask}; };
+  const auto in_control = [&](const Tensor& x, const Tensor& mask) { return checkpoint(add_up)(x, mask); };
+  const auto compiled = compile(add_up);
+  const Tensor mask = tensor(rank() == 0 ? -INFINITY : 0.0F);
+  const FiniteCheck check;
+  for (const float step : {1.0F, 2.0F, 3.0F}) {
+    expect_close(compiled(tensor(step), mask).first, tensor(step) * size());
+    expect_close(in_control(tensor(-step), mask).first, tensor(-step) * size());
+  }
+}
+
 TEST(Collectives, LeaveAloneWhatIsStillBeingSent) {
   const auto send_then_change = compile([](const Tensor& x) {
     Tensor y = matmul(x, x);

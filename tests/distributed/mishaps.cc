@@ -15,6 +15,13 @@ void go_wrong(std::string_view mishap) {
   if (mishap == "throws" || mishap == "throws_beside_long_work") wg::take(wg::ones({3}), wg::tensor({7}), 0);
   if (mishap == "sends_less") wg::distributed::all_reduce(wg::ones({5}));
   if (mishap == "sends_more") wg::distributed::all_reduce(wg::ones({200'000}));
+  if (mishap == "sends_another_shape") wg::distributed::all_reduce(wg::ones({1000, 100}));
+  if (mishap == "throws_when_compiled") {
+    const auto look_up = [](const wg::Tensor& x, const wg::Tensor& at) {
+      return wg::distributed::all_reduce(wg::take(x, at, 0));
+    };
+    wg::compile(look_up)(wg::ones({3}), wg::full({100'000}, 7, wg::i64));
+  }
   if (mishap == "broadcasts") wg::distributed::broadcast(wg::ones({100'000}), 1);
 }
 

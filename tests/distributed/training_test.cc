@@ -106,6 +106,53 @@ TEST(DataParallel, EqualsOneProcessWhenTheRanksPlanDifferently) {
   compiler_options() = usual;
 }
 
+constexpr auto linear_loss = [](const nn::Linear& layer, const Samples& batch) {
+  return cross_entropy(layer(batch.first), batch.second) + sum(square(layer.weight));
+};
+
+struct Regression {
+  Rng rng{0};
+  nn::Linear layer{3, 2, rng};
+  Samples samples{rng.normal({15, 3}), rng.integers({15}, 2)};
+};
+
+TEST(DataParallel, GoesOnWhenOnlyOneRankCompilesAgain) {
+  const auto [rng, layer, samples] = Regression();
+  const auto step = compile([](const nn::Linear& l, const Samples& batch) {
+    return dist::value_and_grad(linear_loss, batch.second.size())(l, batch);
+  });
+  for (const Samples& batch : data::batches(samples, 8))
+    expect_close_trees(step(layer, dist::shard(batch)), value_and_grad(linear_loss)(layer, batch), 1e-6);
+}
+
+TEST(DataParallel, AccumulatesTheGradientsOfAllRanks) {
+  const auto [rng, layer, samples] = Regression();
+  optim::GradientAccumulator of_own(layer), of_all(layer);
+  for (const Samples& batch : data::batches(samples, 7).sharded()) {
+    const std::int64_t count = batch.second.size();
+    of_own.add(grad(linear_loss)(layer, batch), count);
+    of_all.add(dist::value_and_grad(linear_loss, count)(layer, batch).second, count);
+  }
+  for (auto* accumulator : {&of_own, &of_all})
+    expect_close_trees(accumulator->take(layer), grad(linear_loss)(layer, samples), 1e-6);
+}
+
+TEST(DataParallel, TakesABatchInWhichNothingCounts) {
+  const auto penalty = [](const Tensor& weights) { return sum(square(weights)); };
+  const auto [loss, gradient] = dist::value_and_grad(penalty, 0)(tensor({1.0, 2.0}));
+  expect_close(loss, tensor(5.0));
+  expect_close(gradient, tensor({2.0, 4.0}));
+}
+
+TEST(DataParallel, RefusesToAddUpDifferentRows) {
+  if (dist::size() == 1) GTEST_SKIP();
+  Rng rng(0);
+  nn::SparseLinear layer(5, 2, rng);
+  optim::Sgd sgd(layer);
+  const nn::ActiveRows active(layer, tensor({{dist::rank()}}));
+  WG_EXPECT_ERROR(optim::update_rows(sgd, layer, active, active), value, "each rank has rows of its own");
+}
+
 TEST(DataParallel, SendsGradientsDuringTheBackwardPass) {
   if (dist::size() == 1) GTEST_SKIP();
   Job run(0);
@@ -190,6 +237,24 @@ TEST(Ranks, DrawTheirOwnDropoutMasksFromOneState) {
   const std::int64_t count = masks.size(0);
   expect_close(matmul(masks, transpose(masks)) / 2000 - eye(count), ones({count, count}), 0.1);
   expect_same_on_all_ranks(dropout);
+}
+
+TEST(Ranks, AugmentApartAndLeaveTheirGeneratorAlike) {
+  Rng rng(0);
+  const Tensor images = broadcast_to(arange(3, f32), {64 + dist::rank(), 1, 3, 3});
+  for (const Tensor& changed : {data::random_flip(images, rng), data::random_crop(images, 2, rng)}) {
+    const Tensor of_each = dist::all_gather(changed[slice(0, 64)]);
+    EXPECT_EQ(all(of_each == of_each[0]).item<bool>(), dist::size() == 1);
+  }
+  expect_same_on_all_ranks(rng);
+}
+
+TEST(Ranks, AverageAModelButNotItsGenerator) {
+  Rng rng(1);
+  const std::pair model{tensor(2.0 * dist::rank()), nn::Dropout(0.5, rng)};
+  const auto averaged = dist::average(model);
+  expect_close(averaged.first, tensor(dist::size() - 1.0));
+  expect_same_bits(nn::named_tensors(averaged.second), nn::named_tensors(model.second));
 }
 
 Tensor doubled(const Tensor& x) { return 2 * x; }

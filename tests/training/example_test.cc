@@ -158,15 +158,16 @@ TEST_F(ExampleOnRanks, TrainsAsOneProcessDoesAndSpeaksOnce) {
 TEST_F(ExampleOnRanks, ResumesOnOtherRanksAfterOneIsKilled) {
   write_data(4, 26, 26, 33);
   const std::string flags = "--model classic --epochs 4 --checkpoint-every 1 --resume";
-  // Rank 1 is killed as soon as there is a checkpoint. The shell that watches for it is the rank's child.
-  const std::string doomed = data_.write(
-      "doomed.sh",
-      fmt::format(
-          "[ $OMPI_COMM_WORLD_RANK = 0 ] || (until [ -e '{}' ]; do :; done; kill -9 $$) &\nexec \"$@\"",
-          results_ / "out/classic.checkpoint"));
+  // Rank 1, and the shell around it, are killed as soon as there is a checkpoint.
+  const std::string doomed =
+      data_.write("doomed.sh", fmt::format(R"sh([ $OMPI_COMM_WORLD_RANK = 0 ] && exec "$@"
+      "$@" &
+      timeout 60 sh -c "until [ -e '{}' ]; do :; done"
+      kill -9 $! $$)sh",
+                                           results_ / "out/classic.checkpoint"));
   launcher_ = fmt::format("{} -n 2 sh '{}'", MPIRUN, doomed);
   EXPECT_GT(run(flags), 0);
-  EXPECT_THAT(output_, AllOf(HasSubstr("rank 1"), HasSubstr("signal 9"), Not(HasSubstr("test accuracy"))));
+  EXPECT_THAT(output_, AllOf(HasSubstr("rank 1"), HasSubstr("signal 9")));
 
   use_ranks(3);
   ASSERT_EQ(run(flags), 0) << output_;

@@ -12,11 +12,12 @@ namespace wengert::distributed {
 namespace detail {
 
 using Tensors = std::vector<Tensor>;
+using wengert::detail::TreeRef;
 
 Tensors all_reduce(Tensors tensors);
 Tensors broadcast(Tensors tensors, int root);
 Tensors all_gather(Tensors tensors);
-Tensors average(Tensors tensors, const Tensor& weight);
+void average(TreeRef tree, const Tensor& weight);
 
 }  // namespace detail
 
@@ -28,11 +29,13 @@ T all_reduce(const T& tree, Caller caller = {}) {
 }
 
 /// Each tensor's mean over the ranks, in which this one counts `weight` times: say, its number of samples.
-/// With a weight of 0 its values are ignored, NaN included.
+/// With a weight of 0 its values are ignored, NaN included, unless all weights are. Integers in a `State`
+/// stay as they are.
 template <Tree T>
-T average(const T& tree, const Tensor& weight = 1, Caller caller = {}) {
+T average(T tree, const Tensor& weight = 1, Caller caller = {}) {
   CallScope scope("average", caller);
-  return tree::with_leaves(tree, detail::average(tree::leaves(tree), weight));
+  detail::average(tree, weight);
+  return tree;
 }
 
 /// The tensors that rank `root` has. Plain values stay this rank's own.

@@ -10,11 +10,12 @@
 namespace wengert::distributed {
 namespace detail {
 
-using wengert::detail::TreeRef;
-
 void replicate(TreeRef tree);
 /// Rank 0's tensors, whatever shapes and types this rank's have.
 Tensors of_first_rank(Tensors tensors);
+
+/// `draw(generator)`, with numbers that differ between ranks. One rank draws from `shared` itself.
+Tensor draw_apart(Rng& shared, FunctionRef<Tensor(Rng&)> draw);
 
 /// The share of `rank` in `count` rows from `first` on.
 Slice rows_of_rank(int rank, int ranks, std::int64_t first, std::int64_t count);

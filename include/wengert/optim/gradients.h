@@ -48,6 +48,7 @@ class GradientAccumulator {
   }
 
   /// Returns the weighted mean, as a gradient of `model`, and starts afresh. The mean of nothing is zero.
+  /// With several ranks, all call it together, and it is the mean of what all have added.
   template <class Model>
   Model take(Model model, Caller caller = {}) {
     CallScope scope("GradientAccumulator::take", caller);

@@ -13,7 +13,7 @@ Duals push_forward(const prim::Collective& op, const Duals& in) {
 Tensors cotangents_of(const prim::Collective& op, const Backward& back) {
   const Spec& spec = *back.wanted[0];
   const Tensor term = convert(back.cotangents[0], promote(spec.dtype, f32), spec.device);
-  Tensor total = apply_one(prim::Collective{Pattern::all_reduce, op.ranks}, {term});
+  Tensor total = apply_one(prim::Collective{Pattern::all_reduce, op.ranks, 0, op.contents}, {term});
   const int rank = joined_transport()->rank;
   if (op.pattern == Pattern::all_gather) total = total[rank];
   // Not a structural zero, or this rank would skip the collectives further back.
