@@ -10,10 +10,10 @@ else()
 endif()
 
 wengert_dependency(fmt FIND 9 TARGET fmt::fmt DEBIAN libfmt-dev LIBRARY fmt SAME_MAJOR
-  GIT https://github.com/fmtlib/fmt.git COMMIT 407c905e45ad75fc29bf0f9bb7c5c2fd3475976f # 12.1.0
+  GIT https://github.com/fmtlib/fmt.git COMMIT a33701196adfad74917046096bf5a2aa0ab0bb50 # 9.1.0
   OPTIONS FMT_DOC=OFF FMT_TEST=OFF)
 wengert_dependency(hwy FIND 1.0.3 TARGET hwy::hwy DEBIAN libhwy-dev LIBRARY hwy
-  GIT https://github.com/google/highway.git COMMIT ac0d5d297b13ab1b89f48484fc7911082d76a93f # 1.3.0
+  GIT https://github.com/google/highway.git COMMIT 58746ca5b9f9444a2a3549704602ecc6239f8f41 # 1.0.3
   OPTIONS HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF HWY_ENABLE_TESTS=OFF)
 wengert_dependency(ZLIB TARGET ZLIB::ZLIB DEBIAN zlib1g-dev LIBRARY z
   GIT https://github.com/madler/zlib.git COMMIT 51b7f2abdade71cd9bb0e7a373ef2610ec6f9daf # v1.3.1
@@ -35,11 +35,11 @@ wengert_dependency(nlohmann_json FIND 3.11 TARGET nlohmann_json::nlohmann_json D
   GIT https://github.com/nlohmann/json.git COMMIT 9cca280a4d0ccf0c08f47a99aa71d1b0e52f8d03) # v3.11.3
 if(x86_64)
   wengert_dependency(xbyak TARGET xbyak::xbyak DEBIAN libxbyak-dev
-    GIT https://github.com/herumi/xbyak.git COMMIT 2d985610ec07c601c8a0f6f516e3419e91a17ae4) # v7.37.5
+    GIT https://github.com/herumi/xbyak.git COMMIT a1ac3750f9a639b5a6c6d6c7da4259b8d6790989) # v6.68
 endif()
 
 wengert_dependency(CLI11 FOR WENGERT_BUILD_EXAMPLES TARGET CLI11::CLI11 DEBIAN libcli11-dev FOLDER include
-  GIT https://github.com/CLIUtils/CLI11.git COMMIT 4160d259d961cd393fd8d67590a8c7d210207348) # v2.5.0
+  GIT https://github.com/CLIUtils/CLI11.git COMMIT 70f8072f9dd2292fd0b9f9e5f58e279f60483ed3) # v2.1.2
 wengert_dependency(GTest FOR WENGERT_BUILD_TESTS FIND CONFIG TARGET GTest::gmock DEBIAN libgtest-dev libgmock-dev)
 wengert_dependency(rapidcheck FOR WENGERT_BUILD_TESTS TARGET rapidcheck DEBIAN librapidcheck-dev)
 wengert_dependency(Boost FOR WENGERT_BUILD_TESTS FIND CONFIG TARGET Boost::headers DEBIAN libboost-dev)

@@ -1,4 +1,4 @@
-# Linked as docs/installing.md advises for a small program.
+# Linked as docs/installing.md describes for a small program.
 add_executable(small_mlp small_mlp.cc)
 wengert_configure(small_mlp)
 target_link_libraries(small_mlp PRIVATE wengert)
@@ -7,7 +7,7 @@ if(WENGERT_FETCH STREQUAL ALL AND NOT BUILD_SHARED_LIBS)
   target_link_options(small_mlp PRIVATE -static)
 else()
   # Debian has fmt and Highway only as shared libraries, to which the C++ runtime in here must not be exported.
-  target_link_options(small_mlp PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
+  target_link_options(small_mlp PRIVATE -static-libstdc++ -static-libgcc -no-pie LINKER:--exclude-libs,ALL)
 endif()
 
 # Never built: measure_footprint.py compiles these itself, and this shows them to clang-tidy and to editors.

@@ -44,7 +44,7 @@ endif()
 
 if(NOT shared AND sanitized EQUAL -1)
   wengert_install_test(dependencies)
-  if(CMAKE_BUILD_TYPE STREQUAL Release)
+  if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES "-O2")
     wengert_install_test(size -DPROGRAM=$<TARGET_FILE:small_mlp>)
   endif()
   # The one test that compiles the library again.

@@ -48,7 +48,8 @@ endfunction()
 
 # Installs a build, and then moves it to `work`/prefix, since a package must work wherever it is unpacked.
 function(install_and_move build)
-  run(${CMAKE_COMMAND} --install ${build} --config "${config}" --prefix ${work}/staged)
+  list(TRANSFORM config PREPEND "--config;")
+  run(${CMAKE_COMMAND} --install ${build} ${config} --prefix ${work}/staged)
   file(RENAME ${work}/staged ${work}/prefix)
 endfunction()
 
@@ -97,7 +98,8 @@ endfunction()
 
 # Sets `package` to the file that a CPack generator makes.
 function(pack cpack_generator pattern)
-  run(${CMAKE_CPACK_COMMAND} --config ${library_build}/CPackConfig.cmake -C "${config}" -G ${cpack_generator} -B ${work}/packed)
+  list(TRANSFORM config PREPEND "-C;")
+  run(${CMAKE_CPACK_COMMAND} --config ${library_build}/CPackConfig.cmake ${config} -G ${cpack_generator} -B ${work}/packed)
   file(GLOB package ${work}/packed/${pattern})
   if(NOT package)
     message(FATAL_ERROR "CPack made no ${pattern}:\n${output}")
