@@ -4,7 +4,10 @@
 #include <fmt/ranges.h>
 #include <hwy/targets.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <span>
 
 #include "base/fail.h"
 #include "base/process_lock.h"
@@ -39,8 +42,8 @@ const InstructionSet* best_allowed() {
        fmt::join(names, ", "));
 }
 
-const std::vector<InstructionSet>& available() {
-  return made_once([] {
+std::span<const InstructionSet> available() {
+  const auto& [sets, count] = made_once([] {
     std::vector<InstructionSet> found(best_allowed(), std::end(known));
     std::erase_if(found, [](const InstructionSet& set) {
       return set.target != HWY_STATIC_TARGET && (hwy::SupportedTargets() & set.target) == 0;
@@ -48,8 +51,12 @@ const std::vector<InstructionSet>& available() {
     // The baseline may be one of the others, as NEON is.
     if (found.size() > 1 && found.end()[-2].target == HWY_STATIC_TARGET) found.pop_back();
     hwy::DisableTargets(found.front().target - 1);
-    return found;
+    // Not on the heap, where a plugin that is unloaded would leave it.
+    std::array<InstructionSet, std::size(known)> kept{};
+    std::ranges::copy(found, kept.begin());
+    return std::pair(kept, found.size());
   });
+  return std::span(sets).first(count);
 }
 
 }  // namespace
