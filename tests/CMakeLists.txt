@@ -108,6 +108,7 @@ add_library(exchange_files MODULE pytorch/exchange_files.cc)
 wengert_configure_test(exchange_files)
 
 add_subdirectory(docs)
+
 if(WENGERT_INSTALL)
   add_subdirectory(install)
 endif()
