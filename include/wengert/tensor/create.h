@@ -68,7 +68,7 @@ Tensor tensor(std::initializer_list<std::initializer_list<T>> rows, Caller calle
   std::vector<T> values;
   for (const auto& row : rows) {
     if (row.size() != rows.begin()->size()) detail::throw_ragged();
-    values.insert(values.end(), row);
+    for (const T& value : row) values.push_back(value);  // At -O3, GCC 12 warns wrongly of `insert`.
   }
   return tensor(values, {std::ssize(rows), std::ssize(*rows.begin())});
 }
