@@ -132,6 +132,13 @@ class alignas(64) Worker {
     return error_ ? std::exchange(error_, nullptr) : nullptr;
   }
 
+  // It began with those of whichever thread first needed it.
+  void keep_to(const cpu_set_t& cpus) {
+    if (CPU_EQUAL(&cpus, &cpus_)) return;
+    cpus_ = cpus;
+    pthread_setaffinity_np(thread_.native_handle(), sizeof cpus_, &cpus_);
+  }
+
   Worker*& next() { return next_; }
 
  private:
@@ -170,18 +177,23 @@ class alignas(64) Worker {
   alignas(64) Signal posted_;
   alignas(64) Signal finished_;
   alignas(64) Worker* next_ = nullptr;
+  cpu_set_t cpus_{};
   std::thread thread_;
 };
 
 // Read once on each thread, since asking is a system call.
 constinit thread_local int cpus_of_this_thread = 0;
+constinit thread_local cpu_set_t affinity_of_this_thread{};
 
 }  // namespace
 
 class Pool {
  public:
   bool acquire(int size) {
-    if (cpus_of_this_thread == 0) cpus_of_this_thread = usable_cpus();
+    if (cpus_of_this_thread == 0) {
+      cpus_of_this_thread = usable_cpus();
+      sched_getaffinity(0, sizeof(cpu_set_t), &affinity_of_this_thread);
+    }
     // More threads than CPUs would only take turns, so each does several parts instead.
     const int threads = std::min(size, cpus_of_this_thread);
     if (threads == 1 || !try_hold()) return false;
@@ -189,6 +201,7 @@ class Pool {
       Worker** worker = &first_;
       for (threads_ = 1; threads_ < threads; ++threads_, worker = &(*worker)->next()) {
         if (*worker == nullptr) *worker = new Worker;
+        (*worker)->keep_to(affinity_of_this_thread);
       }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): those that there are do the work.
     }

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "bridge/simulation.h"
@@ -96,6 +98,11 @@ std::vector<double> Simulation::results() const {
 }
 
 Tensors Simulation::pull_back(std::span<const double> cotangents) {
+  if (sweepers_ > 0 && sweepers_process_ != getpid())
+    fail(ErrorKind::value, "another thread was in this pullback of call_scalar when the process forked.");
+  sweepers_process_ = getpid();
+  ++sweepers_;
+  const Finally leave([&] { --sweepers_; });
   const std::lock_guard lock(mutex_);
   tape_.resume();
   const Finally suspend([&] { tape_.suspend(); });

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -40,6 +43,9 @@ class Simulation {
   std::unordered_map<const void*, std::size_t> positions_;
 
   std::mutex mutex_;
+  // Of those that hold the mutex or wait for it.
+  std::atomic<int> sweepers_ = 0;
+  std::atomic<pid_t> sweepers_process_ = 0;
   std::size_t source_count_ = 0;
   Tensors cotangents_;  ///< Of the sweep in progress.
 };

@@ -73,8 +73,9 @@ void begin_call(const CompiledCall& compiled, FlatArguments& arguments, Tensors&
   }
 }
 
-void compute(const CompiledCall& compiled, const CompileCache::Call& call, const FlatArguments& arguments,
+void compute(const CompiledCall& compiled, const CompileCache::Call& call, FlatArguments& arguments,
              Tensors& outputs) {
+  compiled.copy_borrowed_state(arguments);
   compiled.program().run(arguments.homes, outputs);
   if (!is_checking_finite()) return;
   const auto has_collective = [](const Step& step) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/copy_elements.h"
 #include "base/fail.h"
 #include "compiler/may_throw.h"
 #include "tensor/loan.h"
@@ -179,7 +180,7 @@ CompiledCall::~CompiledCall() {
 
 void CompiledCall::serve_either(const CompileCache::Call& call) const {
   for (std::size_t position = 0; position < call.arguments.size(); ++position) {
-    if (call.arguments[position].is_either) either_ |= bit_of(position) & ~changed_;
+    if (call.arguments[position].is_either) either_ |= bit_of(position) & ~changed_ & ~constness_;
   }
 }
 
@@ -198,6 +199,18 @@ void CompiledCall::begin(FlatArguments& arguments, Tensors& outputs) const {
     const std::optional<int> replaced = program_->output(index).replaces;
     if (replaced && can_overwrite(arguments.tensors[*replaced]))
       outputs[index] = arguments.tensors[*replaced];
+  }
+}
+
+void CompiledCall::copy_borrowed_state(FlatArguments& arguments) const {
+  for (const auto& [input, source] : write_backs_) {
+    if (!source.is_input) continue;
+    const Array& array = as_concrete(arguments.tensors[source.index])->array;
+    if (array.buffer.data() != nullptr || array.layout.count() == 0) continue;
+    Tensor copy = allocate_tensor(packed(array.layout), cpu);
+    const Array& own = as_concrete(copy)->array;
+    copy_elements(own.data, own.layout, array.data, array.layout);
+    arguments.tensors[source.index] = std::move(copy);
   }
 }
 

@@ -24,6 +24,11 @@ struct FlatArguments {
   bool has_tracer = false;
 };
 
+/// As a result lies when it has memory of its own. Only an input can be other than dense.
+inline Layout packed(const Layout& layout) {
+  return dense_layout(layout.dtype, layout.shape, memory_order(layout));
+}
+
 /// A function traced and planned for one key.
 class CompiledCall {
  public:
@@ -43,11 +48,14 @@ class CompiledCall {
   bool serves(const FlatArguments& arguments) const {
     return ((arguments.constness ^ constness_) & ~either_.load(std::memory_order_relaxed)) == 0;
   }
-  /// From now on, lets each argument that `is_either`, and that the function leaves alone, be const or not.
+  /// From now on, lets each argument that `is_either`, and that the function could have changed and did not,
+  /// be const or not.
   void serve_either(const detail::CompileCache::Call& call) const;
 
   /// Holds the inputs that would otherwise be lost, and makes those that may be overwritten `outputs`.
   void begin(FlatArguments& arguments, Tensors& outputs) const;
+  /// A view that becomes state would change when the caller refills its memory, so it gives way to a copy.
+  void copy_borrowed_state(FlatArguments& arguments) const;
   /// Once the program has run, assigns to the arguments that changed.
   void write_back(const FlatArguments& arguments, const Tensors& outputs) const;
 
@@ -58,6 +66,7 @@ class CompiledCall {
   Tensors reserve_results() const;
 
   const Program& program() const { return *program_; }
+  detail::TreeRef result_model() const { return *result_model_; }
   const std::vector<Source>& results() const { return results_; }
   bool is_written_back(int output) const { return is_written_back_[output]; }
   /// Whether the program may throw, having written to some of its outputs.

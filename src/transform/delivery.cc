@@ -16,8 +16,34 @@ const Plan::Port& port_of(const CompiledCall& compiled, const CompiledCall::Sour
   return (source.is_input ? plan.inputs : plan.outputs)[source.index];
 }
 
-// As a result lies when it has memory of its own. Only an input can be other than dense.
-Layout packed(const Layout& layout) { return dense_layout(layout.dtype, layout.shape, memory_order(layout)); }
+// Of a tree's structure, keys and plain values.
+std::size_t hash_but_for_tensors(detail::TreeRef tree) {
+  struct Hasher final : detail::Walker {
+    void on_plain(const void* bytes, std::size_t size) override {
+      const std::size_t own = std::hash<std::string_view>()({static_cast<const char*>(bytes), size});
+      before_last = std::exchange(hash, hash * 31 + own);
+    }
+    // The last plain value only said whether this one is frozen.
+    void on_tensor(Tensor& /*tensor*/) override { hash = before_last * 31; }
+    std::size_t hash = 1, before_last = 0;
+  } hasher;
+  tree.walk(hasher);
+  return hasher.hash;
+}
+
+// True if each axis steps over all those with shorter strides, as in any block of a dense array.
+bool gives_each_element_a_place(const Layout& layout) {
+  for (int axis = 0; axis < layout.rank() && layout.count() > 0; ++axis) {
+    const std::int64_t step = std::abs(layout.strides[axis]);
+    std::int64_t inner_reach = 0;
+    for (int other = 0; other < layout.rank(); ++other) {
+      const std::int64_t stride = std::abs(layout.strides[other]);
+      if (other != axis && stride <= step) inner_reach += (layout.shape[other] - 1) * stride;
+    }
+    if (layout.shape[axis] > 1 && step <= inner_reach) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -26,14 +52,9 @@ void Delivery::add(const Destination& memory) {
   check_size(shape);
   const bool is_empty = element_count(shape) == 0;
   if (data == nullptr && !is_empty) fail(ErrorKind::value, "into: destination {} is null.", places_.size());
-  if (strides) {
-    bool fits = strides->size() == shape.size();
-    for (int axis = 0; fits && axis < shape.size(); ++axis)
-      fits = is_empty || shape[axis] == 1 || (*strides)[axis] != 0;
-    if (!fits) {
-      fail(ErrorKind::shape, "into: the strides {} of destination {} do not give each element of {} a place.",
-           *strides, places_.size(), shape);
-    }
+  if (strides && (strides->size() != shape.size() || !gives_each_element_a_place({dtype, shape, *strides}))) {
+    fail(ErrorKind::shape, "into: the strides {} of destination {} do not give each element of {} a place.",
+         *strides, places_.size(), shape);
   }
   places_.push_back({.data = data,
                      .layout = strides ? Layout{dtype, shape, *strides} : row_major_layout(dtype, shape),
@@ -41,6 +62,7 @@ void Delivery::add(const Destination& memory) {
 }
 
 void Delivery::add_tensors(detail::TreeRef tree) {
+  latest_tree_.emplace(tree);
   detail::for_each_leaf(tree, [&](Tensor& tensor, const Leaf& /*leaf*/) {
     const Concrete* concrete = as_concrete(tensor);
     if (concrete == nullptr)
@@ -102,17 +124,23 @@ bool Delivery::check_overlaps(const FlatArguments& arguments) {
     const Array& array = as_concrete(*input)->array;
     note(array.data, array.layout, Owner::input);
   }
-  for (const Place& place : places_) note(place.data, place.layout, Owner::strided_place);
+  for (const Place& place : places_) {
+    note(place.data, place.layout, Owner::strided_place);
+    // A Tensor that is named twice gets new memory once, so only its handle overlaps.
+    note(reinterpret_cast<const std::byte*>(place.leaf), row_major_layout(u8, {1}), Owner::strided_place);
+  }
 
   std::ranges::sort(reaches_, {}, &Reach::begin);
   std::uintptr_t inputs_end = 0, places_end = 0, dense_places_end = 0;
+  std::uintptr_t latest_place = 0;
   bool overlaps_input = false;
   for (const auto& [begin, end, owner] : reaches_) {
     overlaps_input |= begin < (owner == Owner::input ? places_end : inputs_end);
     std::uintptr_t& furthest = owner == Owner::input ? inputs_end : places_end;
     furthest = std::max(furthest, end);
     // Strided places may interleave, as two blocks of one matrix do.
-    if (owner == Owner::dense_place && begin < std::exchange(dense_places_end, end))
+    if ((owner == Owner::dense_place && begin < std::exchange(dense_places_end, end)) ||
+        (owner != Owner::input && begin == std::exchange(latest_place, begin)))
       fail(ErrorKind::value, "into: two destinations overlap.");
   }
   return overlaps_input;
@@ -126,6 +154,13 @@ void Delivery::run(const CompiledCall& compiled, const FlatArguments& arguments,
          "into: the result has {} tensors, but there are {} destinations.\n"
          "  Pass several as std::tie(a, b). A Tensor that holds nothing is no destination.",
          results.size(), places_.size());
+  }
+  if (const detail::TreeRef model = compiled.result_model();
+      latest_tree_ && latest_tree_->type() == model.type() &&
+      hash_but_for_tensors(*latest_tree_) != hash_but_for_tensors(model)) {
+    fail(ErrorKind::value,
+         "into: the result and its destination differ in a key, a length or a plain value, and only tensors "
+         "are written.");
   }
   for (std::size_t index = 0; index < results.size(); ++index)
     match(places_[index], index, port_of(compiled, results[index]));
@@ -190,7 +225,7 @@ void Delivery::run(const CompiledCall& compiled, const FlatArguments& arguments,
 void Delivery::reserve(const CompiledCall& compiled) {
   const Plan& plan = *compiled.program().plan();
   places_.reserve(compiled.results().size());
-  reaches_.reserve(plan.inputs.size() + compiled.results().size());
+  reaches_.reserve(plan.inputs.size() + 2 * compiled.results().size());
   is_bound_.reserve(plan.outputs.size());
   std::int64_t staged_bytes = 0;
   for (const CompiledCall::Source& source : compiled.results()) {

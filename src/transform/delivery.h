@@ -19,7 +19,10 @@ class Delivery final : public detail::Places {
            FunctionRef<void()> compute);
   /// Readies this thread for the results of `compiled`.
   void reserve(const CompiledCall& compiled);
-  void clear() { places_.clear(); }
+  void clear() {
+    places_.clear();
+    latest_tree_.reset();
+  }
 
  private:
   struct Place {
@@ -44,6 +47,7 @@ class Delivery final : public detail::Places {
   bool check_overlaps(const FlatArguments& arguments);
 
   std::vector<Place> places_;
+  std::optional<detail::TreeRef> latest_tree_;
   std::vector<Reach> reaches_;
   std::vector<bool> is_bound_;  ///< For each output.
 };

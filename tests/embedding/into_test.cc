@@ -2,6 +2,8 @@
 #include <numeric>
 
 #include "support/tensors.h"
+#include "wengert/nn/modes.h"
+#include "wengert/nn/parameters.h"
 #include "wengert/tensor/memory.h"
 
 namespace wengert::testing {
@@ -172,6 +174,51 @@ TEST(Prepare, NeverLetsAConstArgumentChange) {
   EXPECT_EQ(x.item<double>(), 1);
   f(x);
   EXPECT_EQ(x.item<double>(), 2);
+}
+
+TEST(Prepare, WithAConstArgumentLetsAnotherChange) {
+  const auto f = compile([](auto& x) {
+    if constexpr (!std::is_const_v<std::remove_reference_t<decltype(x)>>) x += 1;
+  });
+  Tensor x = tensor(1.0);
+  f.prepare(std::as_const(x));
+  f(x);
+  EXPECT_EQ(x.item<double>(), 2);
+}
+
+TEST(Into, KeepsNoViewAsState) {
+  const auto change =
+      compile([](Tensor& previous, const Tensor& x) { return x - std::exchange(previous, x); });
+  Tensor previous = tensor({0.0});
+  for (const double root : {1, 2, 3}) {
+    double reading = root * root;
+    change.into(reading, previous, view(&reading, {1}));
+    EXPECT_EQ(reading, 2 * root - 1);
+  }
+}
+
+TEST(Into, RefusesATreeThatItWouldLeaveUnlikeTheResult) {
+  const auto scaled = compile([](const Tensor& x, int k) {
+    return std::pair{NamedTensors{{"cost", x * k}}, k};
+  });
+  const Tensor x = tensor(1.0);
+  auto out = scaled(x, 2);
+  WG_EXPECT_ERROR(scaled.into(out, x, 3), value, "differ in a key, a length or a plain value");
+  nn::freeze(out);
+  scaled.into(out, 2 * x, 2);
+  EXPECT_EQ(out.first.at("cost").item<double>(), 4);
+  out.first = {{"value", tensor(0.0)}};
+  WG_EXPECT_ERROR(scaled.into(out, x, 2), value, "differ in a key");
+}
+
+TEST(Into, RefusesOnePlaceForTwoElements) {
+  const auto twice = compile([](const Tensor& x) { return std::pair{x + 1, x + 2}; });
+  Tensor x = zeros({2, 2}), both = ones({2, 2});
+  std::array<float, 16> memory{};
+  const Destination strided(memory.data(), {2, 2}, {8, 2}), folded(memory.data(), {2, 2}, {1, 1});
+  WG_EXPECT_ERROR(twice.into(std::tie(both, both), x), value, "overlap");
+  WG_EXPECT_ERROR(twice.into(std::tie(strided, strided), x), value, "overlap");
+  WG_EXPECT_ERROR(twice.into(std::tie(folded, both), x), shape, "each element");
 }
 
 TEST(Prepare, ReportsMistakesAndComputesNothing) {

@@ -62,6 +62,11 @@ TEST(Polite, ItsThreadsTakeNoSignalsAndItHandlesNone) {
     for (const std::string& mask : masks)
       EXPECT_TRUE(std::stoull(mask, nullptr, 16) >> (signal - 1) & 1) << signal;
     EXPECT_FALSE(sigismember(&own, signal)) << signal;
+  }
+  for (int signal = 1; signal < SIGRTMIN; ++signal) {
+#ifdef __SANITIZE_ADDRESS__
+    if (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE) continue;  // The sanitizer's.
+#endif
     struct sigaction action {};
     sigaction(signal, nullptr, &action);
     EXPECT_TRUE(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) << signal;
@@ -125,9 +130,10 @@ TEST(Polite, StartsNoThreadsBeyondItsCpusOrItsCount) {
 TEST(Polite, OnePinnedThreadDoesNotLimitTheOthers) {
   if (usable_cpus() < 2) GTEST_SKIP() << "there is no worker on one CPU";
   EXPECT_EQ(in_child([] {
-              std::jthread([] { pin_to_one_cpu() && does_some_of_everything(); }).join();
-              return comes_true([] { return other_threads() == 0; }) && does_some_of_everything() &&
-                     other_threads() > 0;
+              bool has_run_pinned = false;
+              std::jthread([&] { has_run_pinned = pin_to_one_cpu() && does_some_of_everything(); }).join();
+              return has_run_pinned && comes_true([] { return other_threads() == 0; }) &&
+                     does_some_of_everything() && other_threads() > 0;
             }),
             Outcome::passed);
 }
