@@ -82,14 +82,13 @@ TEST(Bulk, JoinsBlocks) {
 }
 
 TEST(Bulk, GuardsRecordedBranches) {
-  if (device() != cpu) GTEST_SKIP() << "A GPU reports this as a bad index.";
   const auto f = [](const auto& x) { return x[0] > 0 && !(x[1] < 0) ? x[0] * x[1] : x[0]; };
   const Bulk bulk(scalar::record(f, std::array{1.0, 1.0}));
   const Tensor good = values({1, 2, 3}, {3, 1}), bad = values({1, -2, 3}, {3, 1});
   const auto compiled =
       compile([](const Bulk& of, const Tensor& at, const Tensor& rows) { return of.mean(at, rows); });
   expect_close(compiled(bulk, values({2}), good), values({4}));
-  WG_EXPECT_ERROR(compiled(bulk, values({2}), bad), trace, "does not hold at row 1");
+  WG_EXPECT_ERROR(compiled(bulk, values({2}), bad).to(cpu), trace, "does not hold at row 1");
   WG_EXPECT_ERROR(bulk(values({2}), bad), trace, "bulk_test.cc");
   WG_EXPECT_ERROR(bulk.mean_and_gradient(values({-2}), good), trace, "does not hold");
   WG_EXPECT_ERROR(vmap([&](const Tensor& at) { return bulk.mean(at, good); })(values({1, -1}, {2, 1})), trace,

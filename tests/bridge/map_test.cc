@@ -162,7 +162,7 @@ TEST(Map, LoopsForAsLongAsEachElementNeeds) {
 
 TEST(Map, PathBeyondTheLimitIsAnErrorThatChangesNothing) {
   constexpr auto halve = [](Tensor& x, int rounds) { x = map({.max_branches = rounds}, halved_to_one, x); };
-  if (device() != cpu) GTEST_SKIP() << "A GPU reports this as a bad index, and reads no values.";
+  if (device() != cpu) GTEST_SKIP() << "A GPU reads no values to find the paths from.";
   Tensor x = values({3, 0x1p100});
   WG_EXPECT_ERROR(compile(halve)(x, 64), trace, "further through the function than was traced");
   expect_close(x, values({3, 0x1p100}));
@@ -205,7 +205,6 @@ TEST(Map, FiniteCheckSeesOnlyThePathsTaken) {
 }
 
 TEST(Map, ThrowsOnlyIfAnElementGetsThere) {
-  if (device() != cpu) GTEST_SKIP() << "A GPU reports this as a bad index.";
   constexpr auto root = [](const Tensor& x) {
     const auto checked = [](auto u) {
       if (u < 0) throw std::domain_error("negative");
@@ -217,7 +216,7 @@ TEST(Map, ThrowsOnlyIfAnElementGetsThere) {
   expect_close(root(values({4, 9})), values({2, 3}));
   expect_close(compiled(values({4, 9})), values({2, 3}));
   EXPECT_THROW(root(values({4, -9})), std::domain_error);
-  EXPECT_THROW(compiled(values({4, -9})), std::domain_error);
+  EXPECT_THROW(compiled(values({4, -9})).to(cpu), std::domain_error);
 }
 
 TEST(Map, FindsARarePathAndRunsNoOtherThatIsNotTaken) {

@@ -122,7 +122,6 @@ Tensor grown(const Tensor& x) {
 }
 
 TEST(WhileLoop, EqualsThePlainLoop) {
-  WG_SKIP_UNLESS_ON_CPU();
   const auto plain = [](const Tensor& x) {
     Tensor value = x[0];
     int steps = 0;
@@ -134,17 +133,16 @@ TEST(WhileLoop, EqualsThePlainLoop) {
 }
 
 TEST(WhileLoop, FinishedElementsMeetNoBadIndex) {
-  WG_SKIP_UNLESS_ON_CPU();
-  const Tensor next = tensor({1, 2, 7, 9});
+  const Tensor next = tensor({1, 2, 7, 9}).to(device());
   const auto follow = [&](const Tensor& start) {
     return while_loop([](const Tensor& at) { return at < 4; },
                       [&](const Tensor& at) { return take(next, at, 0); }, start);
   };
-  EXPECT_EQ(vmap(follow)(tensor({0, 3, 5})).to_vector<std::int64_t>(), (std::vector<std::int64_t>{7, 9, 5}));
+  EXPECT_EQ(vmap(follow)(tensor({0, 3, 5}).to(device())).to_vector<std::int64_t>(),
+            (std::vector<std::int64_t>{7, 9, 5}));
 }
 
 TEST(WhileLoop, DoesNotRunInABranchNotTaken) {
-  WG_SKIP_UNLESS_ON_CPU();
   const auto guarded = [](const Tensor& x) {
     return cond(
         x[1] > 1, grown, [](const Tensor& same) { return same[0]; }, x);
@@ -153,7 +151,6 @@ TEST(WhileLoop, DoesNotRunInABranchNotTaken) {
 }
 
 TEST(WhileLoop, RefusesReverseModeOnlyOnThePath) {
-  WG_SKIP_UNLESS_ON_CPU();
   WG_EXPECT_ERROR(grad(grown)(values({3, 2})), trace, "cannot go back through while_loop");
   WG_EXPECT_ERROR(grad(grown)(values({3, 2})), trace, "Use scan");
   expect_close(grad([](const Tensor& x) { return sum(x * grown(stop_gradient(x))); })(values({3, 2})),

@@ -123,7 +123,7 @@ TEST(LargeCarry, IsUnchangedAfterAStepFails) {
     table = scan(cell, table, indices).first;
   });
   Tensor table = zeros({table_rows, 2}, f64, device());
-  EXPECT_THROW(fill(table, tensor({0, 1, table_rows}).to(device())), Error);
+  EXPECT_THROW((fill(table, tensor({0, 1, table_rows}).to(device())), table.to(cpu)), Error);
   EXPECT_EQ(sum(table).item<double>(), 0);
   fill(table, tensor({0, 1, 1}).to(device()));
   expect_close(table[{slice(0, 3), 0}], values({1, 2, 0}));

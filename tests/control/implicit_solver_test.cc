@@ -6,8 +6,7 @@ namespace wengert::testing {
 namespace {
 
 TEST(ImplicitSolver, HasTheGradientOfManyPlainIterations) {
-  WG_SKIP_UNLESS_ON_CPU();
-  Rng rng(2);
+  Rng rng = seeded(2);
   const Tensor weight = 0.15 * rng.normal({4, 4}, f64), inputs = rng.normal({3, 4}, f64);
   const auto unrolled = [](const Tensor& w, const Tensor& x) {
     Tensor z = zeros_like(x);

@@ -53,7 +53,6 @@ TEST_F(Model, AFailedStepLeavesItsStateAlone) {
   const Net before = net_;
   optim::Adam adam(net_);
   WG_EXPECT_ERROR(step(net_, adam, x_, y_ + 3).item<double>(), index, "out of range");
-  if (device() == cuda) net_ = before;  // There, an eager error surfaces only at the read.
   WG_EXPECT_ERROR(compile(step)(net_, adam, x_, y_ + 3).item<double>(), index, "out of range");
   expect_trees_close(net_, before, 0);
 }

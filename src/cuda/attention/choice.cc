@@ -69,8 +69,8 @@ std::optional<AttentionEngines> choose_engines(const Graph& graph, const FoundAt
   cache.keep(key, wins ? "yes" : "no");
   return wins ? engines : std::nullopt;
 } catch (const Error& error) {
-  // cuDNN is missing, or cannot run what it offered. Attention can do without it.
-  if (error.kind() != ErrorKind::device) throw;
+  // cuDNN is missing, or cannot run what it offered, or the trial does not fit. Attention can do without it.
+  if (error.kind() != ErrorKind::device && error.kind() != ErrorKind::memory) throw;
   return {};
 }
 

@@ -199,6 +199,9 @@ class AttentionMatcher {
     };
     // With equal operands, the two products in between are one.
     if (found_.of_softmax == found_.scores) return false;
+    // Any product with the flipped weights looks like the values' gradient.
+    if (found_.of_result != absent && graph_.spec(found_.of_result).shape != graph_.spec(found_.result).shape)
+      return false;
     const auto is_inner = [&](Id value) { return inner_.contains(value); };
     return std::ranges::all_of(inner_,
                                [&](Id value) { return std::ranges::all_of(users_[value], is_inside); }) &&

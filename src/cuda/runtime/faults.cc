@@ -44,6 +44,8 @@ struct Faults {
   std::map<std::tuple<std::string, const char*, const char*, int>, Check> checks;
 };
 
+constinit std::atomic<bool> has_faulted_among_ranks = false;
+
 [[noreturn]] void reject(const Check& failed, std::int64_t index) {
   // The outermost scope would win, and that is the read's.
   const SiteScope scope(failed.site.operation != nullptr ? failed.site : CallScope::current());
@@ -70,6 +72,8 @@ CheckReport enrol(const Op& op, const Shape& shape, const Site& site) {
   return {std::bit_cast<std::int64_t>(&kept), faults.report};
 }
 
+bool has_reported_fault() { return has_faulted_among_ranks; }
+
 void await_checks() {
   CUstream stream = context().stream;
   Faults& faults = immortal<Faults>();
@@ -83,6 +87,7 @@ void await_checks() {
   if (failed == nullptr) return;
   const std::int64_t index = faults.report->index;
   faults.lower_flag();
+  if (rank_count() > 1) has_faulted_among_ranks = true;
   reject(*failed, index);
 }
 

@@ -18,4 +18,7 @@ CheckReport enrol(const Op& op, const Shape& shape, const Site& site);
 /// Waits for all queued work. If a check in it has failed, lowers the flag and throws that check's Error.
 void await_checks();
 
+/// Whether `await_checks` has ever thrown while this process had other ranks.
+bool has_reported_fault();
+
 }  // namespace wengert::gpu
