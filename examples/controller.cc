@@ -78,7 +78,8 @@ Tensor residuals(const Tensor& plan, const Dynamics& model, const Tensor& start)
 }
 
 /// Improves the `plan`, returns its first torque, and leaves the rest to start from at the next tick.
-Tensor next_torque(Tensor& plan, const Dynamics& model, const Tensor& state) {
+Tensor next_torque(Tensor& plan, const Dynamics& model, const Tensor& reading) {
+  const Tensor state = reading.to(plan.device());
   const auto cost = [&](const Tensor& trial) { return wg::sum(wg::square(residuals(trial, model, state))); };
   // A Gauss-Newton step, of the best among several lengths. Plain descent is too slow where the pendulum is
   // unstable.
@@ -86,7 +87,8 @@ Tensor next_torque(Tensor& plan, const Dynamics& model, const Tensor& state) {
     const Tensor slopes = wg::transpose(wg::jacobian(residuals)(plan, model, state));
     const Tensor step = wg::solve(wg::matmul(slopes, wg::transpose(slopes)),
                                   wg::matmul(slopes, residuals(plan, model, state)));
-    const Tensor trials = plan - wg::outer(wg::tensor({1.0F, 0.5F, 0.2F, 0.05F, 0.0F}), step);
+    const Tensor trials =
+        plan - wg::outer(wg::tensor({1.0F, 0.5F, 0.2F, 0.05F, 0.0F}).to(plan.device()), step);
     plan = wg::take(trials, wg::argmin(wg::vmap(cost)(trials)), 0);
   }
   Tensor torque = torque_of(plan[0]);
@@ -94,13 +96,13 @@ Tensor next_torque(Tensor& plan, const Dynamics& model, const Tensor& state) {
   return torque;
 }
 
-void swing_up(std::uint64_t seed) {
+void swing_up(std::uint64_t seed, wg::Device device) {
   wg::Rng rng(seed);
-  const Dynamics model = learn_dynamics(rng);
+  const Dynamics model = wg::to(learn_dynamics(rng), device);
 
   const wg::ThreadCountScope one_thread(1);
   const auto control = wg::compile(next_torque);
-  Tensor plan = wg::zeros({horizon});
+  Tensor plan = wg::zeros({horizon}, wg::f32, device);
   control.prepare(plan, model, wg::Spec{{2}});
 
   State state{pi - 0.1F, 0};
@@ -120,7 +122,9 @@ void swing_up(std::uint64_t seed) {
 
 int main(int argc, char** argv) {
   std::uint64_t seed = 0;
+  wg::Device device = wg::cpu;
   return run_command(argc, argv, "Swings a pendulum up by planning through its learned dynamics.",
-                     {{"--seed", &seed, "Decides the samples and the first weights"}},
-                     [&] { swing_up(seed); });
+                     {{"--seed", &seed, "Decides the samples and the first weights"},
+                      {"--device", &device, "Where to plan"}},
+                     [&] { swing_up(seed, device); });
 }
