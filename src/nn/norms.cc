@@ -22,21 +22,19 @@ struct Moments {
   /// The guess is the mean of `sample`. `across_ranks` takes in the other ranks' samples and `x`, of any
   /// size.
   Moments(const Tensor& x, const Dims& axes, const Tensor& sample, bool across_ranks = false) {
-    const auto means = [&](std::vector<Tensor> terms) {
-      const Shape& shape = terms[0].shape();
-      std::int64_t own_count = 1;
-      for (const std::int64_t axis : axes) own_count *= shape[static_cast<int>(axis)];
-      for (Tensor& term : terms) term = sum(term, axes, keep_dims);
-      count = own_count;
-      if (across_ranks)
-        std::tie(terms, count) =
-            distributed::all_reduce(std::pair{terms, full({}, count, x.dtype(), x.device())});
-      for (Tensor& term : terms) term = term / count;
-      return terms;
+    const auto total = [&](const Tensor& terms) { return sum(terms, axes, keep_dims); };
+    const auto means = [&](std::vector<Tensor> totals, const Tensor& terms) {
+      count = terms.size() / std::max<std::int64_t>(totals[0].size(), 1);
+      if (across_ranks) {
+        std::tie(totals, count) =
+            distributed::all_reduce(std::pair{totals, full({}, count, x.dtype(), x.device())});
+      }
+      for (Tensor& each : totals) each = each / count;
+      return totals;
     };
-    guess = means({stop_gradient(sample)})[0];
+    guess = means({total(stop_gradient(sample))}, sample)[0];
     distance = x - guess;
-    const std::vector<Tensor> first_two = means({distance, square(distance)});
+    const std::vector<Tensor> first_two = means({total(distance), total(square(distance))}, x);
     offset = first_two[0];
     const Tensor difference = first_two[1] - square(offset);
     variance = where(difference < 0, 0, difference);
