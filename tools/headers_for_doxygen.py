@@ -6,7 +6,7 @@ from pathlib import Path
 
 INCLUDE = Path(__file__).resolve().parent.parent / "include"
 INNER_NAMESPACE = re.compile(
-    r"^namespace ((?:\w+::)*(?:detail|table|unqualified|exported|Eigen)) \{\n.*?^\}  // namespace \1\n",
+    r"^namespace ((?:\w+::)*(?:detail|table|unqualified|Eigen)) \{\n.*?^\}  // namespace \1\n",
     re.M | re.S,
 )
 REWRITES = {

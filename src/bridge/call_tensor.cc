@@ -79,9 +79,9 @@ TensorCall::TensorCall(FunctionRef<Tensor(const Tensor&)> function, std::span<co
     fail(ErrorKind::type, "the result must be real, not {}.\n  Stack its real and imaginary parts.",
          result.spec());
   Closure& closure = *trace.closure;
-  const Graph::Id output = closure.value(reshape(convert(result, dtype, cpu), {result.size()}));
+  const OpGraph::Id output = closure.value(reshape(convert(result, dtype, cpu), {result.size()}));
   trace.end();
-  const auto graph = std::make_shared<const Graph>(
+  const auto graph = std::make_shared<const OpGraph>(
       extract(closure.graph, {closure.inputs, {output}, checks_in(closure.graph)}));
 
   Data data{.function = [graph](const Tensors& operands) { return replay(*graph, operands)[0]; },

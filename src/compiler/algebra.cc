@@ -111,7 +111,7 @@ std::optional<Id> Rewriter::at_maxima(Id value, Id taps, int depth) {
   if (value == graph.producer(taps)->operands[0]) return graph.producer(taps)->first_result;
   if (element_count(spec(value).shape) == 1) return value;
   if (depth == 0 || graph.made_by<prim::Pointwise>(value) == nullptr) return std::nullopt;
-  Graph::Node node = *graph.producer(value);
+  OpGraph::Node node = *graph.producer(value);
   for (Id& operand : node.operands) {
     const std::optional<Id> moved = at_maxima(operand, taps, depth - 1);
     if (!moved) return std::nullopt;

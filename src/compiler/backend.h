@@ -33,7 +33,7 @@ class Backend {
   virtual bool has_kernel(const Op& composite) const = 0;
 
   /// May put a library's call in place of several nodes of a simplified graph.
-  virtual void use_libraries(Graph& /*graph*/) const {}
+  virtual void use_libraries(OpGraph& /*graph*/) const {}
 
   /// The cache that each thread has to itself, or 0 if the device does not run Tiled steps.
   virtual std::int64_t cache_bytes() const { return 0; }

@@ -4,18 +4,18 @@
 
 namespace wengert {
 
-Mask patched_carries(const Graph& body, int carried) {
+Mask patched_carries(const OpGraph& body, int carried) {
   if (carried == 0) return {};
-  std::vector<const Graph::Node*> last_reader(body.value_count());
-  for (const Graph::Node& node : body.nodes()) {
-    for (const Graph::Id operand : node.operands) last_reader[operand] = &node;
+  std::vector<const OpGraph::Node*> last_reader(body.value_count());
+  for (const OpGraph::Node& node : body.nodes()) {
+    for (const OpGraph::Id operand : node.operands) last_reader[operand] = &node;
   }
-  for (const Graph::Id output : body.outputs) last_reader[output] = nullptr;
+  for (const OpGraph::Id output : body.outputs) last_reader[output] = nullptr;
   Mask is_patched(carried);
   for (int index = 0; index < carried; ++index) {
-    Graph::Id value = body.outputs[index];
+    OpGraph::Id value = body.outputs[index];
     std::int64_t written = 0;
-    while (const Graph::Node* node = body.producer(value)) {
+    while (const OpGraph::Node* node = body.producer(value)) {
       if (!is_one_of<prim::Update, prim::Scatter>(node->op) || last_reader[node->operands[0]] != node) break;
       written += element_count(body.spec(node->operands[1]).shape);
       value = node->operands[0];

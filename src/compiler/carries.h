@@ -14,7 +14,7 @@ inline bool is_small_part(std::int64_t part, const Spec& whole) {
 
 /// For each of the first `carried` inputs of `body`, whether its output is that input after a few small
 /// writes, before which all that read it have run.
-Mask patched_carries(const Graph& body, int carried);
+Mask patched_carries(const OpGraph& body, int carried);
 
 /// Removes the Barrier steps by which `choose_layouts` moves such inputs to where they are written. Marks
 /// those whose output must hold them when the plan starts. The others are copied instead.

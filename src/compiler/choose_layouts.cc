@@ -12,8 +12,8 @@
 namespace wengert {
 namespace {
 
-using Id = Graph::Id;
-using Node = Graph::Node;
+using Id = OpGraph::Id;
+using Node = OpGraph::Node;
 using Place = Operand::Place;
 
 // The order that a kernel needs all of its operands and results to be dense in.
@@ -44,7 +44,7 @@ Operand viewed(Operand operand, const Subview& view) {
 
 class LayoutChooser {
  public:
-  LayoutChooser(const Graph& graph, const Signature& signature)
+  LayoutChooser(const OpGraph& graph, const Signature& signature)
       : graph_(graph),
         signature_(signature),
         wishes_(graph.value_count()),
@@ -305,7 +305,7 @@ class LayoutChooser {
     }
   }
 
-  const Graph& graph_;
+  const OpGraph& graph_;
   const Signature& signature_;
   std::vector<std::optional<AxisOrder>> wishes_;
   std::vector<std::optional<Operand>> places_;
@@ -318,7 +318,7 @@ class LayoutChooser {
 
 }  // namespace
 
-Schedule choose_layouts(const Graph& graph, const Signature& signature, int carried) {
+Schedule choose_layouts(const OpGraph& graph, const Signature& signature, int carried) {
   return LayoutChooser(graph, signature).run(carried);
 }
 

@@ -7,18 +7,19 @@
 
 namespace wengert {
 
-Device device_of(const Graph& graph) {
-  for (Graph::Id value = 0; value < graph.value_count(); ++value) {
+Device device_of(const OpGraph& graph) {
+  for (OpGraph::Id value = 0; value < graph.value_count(); ++value) {
     if (graph.spec(value).device != cpu) return graph.spec(value).device;
   }
   return cpu;
 }
 
-Schedule make_schedule(const Graph& graph, const Signature& signature, const Backend& backend, int carried) {
-  const bool has_control = std::ranges::any_of(graph.nodes(), is_opaque, &Graph::Node::op);
-  Graph simple = has_control
-                     ? overlap_collectives(simplify(prune_control(inline_control(graph, backend)), backend))
-                     : simplify(graph, backend);
+Schedule make_schedule(const OpGraph& graph, const Signature& signature, const Backend& backend,
+                       int carried) {
+  const bool has_control = std::ranges::any_of(graph.nodes(), is_opaque, &OpGraph::Node::op);
+  OpGraph simple = has_control
+                       ? overlap_collectives(simplify(prune_control(inline_control(graph, backend)), backend))
+                       : simplify(graph, backend);
   backend.use_libraries(simple);
   Schedule schedule = choose_layouts(simple, signature, carried);
   schedule.plan.device = device_of(graph);
@@ -35,7 +36,7 @@ Plan finish_plan(Schedule schedule, const Machine& machine) {
   return assign_memory(std::move(schedule));
 }
 
-Plan make_plan(const Graph& graph, const Signature& signature, const Backend& backend) {
+Plan make_plan(const OpGraph& graph, const Signature& signature, const Backend& backend) {
   return finish_plan(make_schedule(graph, signature, backend),
                      {thread_count(), backend.cache_bytes(), backend.vector_bytes()});
 }

@@ -22,9 +22,9 @@ struct Signature {
 };
 
 /// The device that runs `graph`: the GPU if any value is there.
-Device device_of(const Graph& graph);
+Device device_of(const OpGraph& graph);
 
 /// Simplifies, chooses layouts, fuses and assigns memory, in time about linear in the graph's size.
-Plan make_plan(const Graph& graph, const Signature& signature, const Backend& backend);
+Plan make_plan(const OpGraph& graph, const Signature& signature, const Backend& backend);
 
 }  // namespace wengert

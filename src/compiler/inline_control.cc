@@ -8,13 +8,13 @@
 namespace wengert {
 namespace {
 
-using Id = Graph::Id;
+using Id = OpGraph::Id;
 using Ids = Cut::Ids;
 
 class Inliner {
  public:
   /// With a `guard`, a boolean scalar, the nodes belong to a branch that runs even where it is false.
-  Inliner(Graph& out, const Backend& backend, const Site& site, std::optional<Id> guard = {})
+  Inliner(OpGraph& out, const Backend& backend, const Site& site, std::optional<Id> guard = {})
       : out_(out), backend_(backend), site_(site), guard_(guard) {}
 
   Ids add(const Op& op, Ids operands) const {
@@ -55,11 +55,11 @@ class Inliner {
     fail(ErrorKind::device, "{}", reason);
   }
 
-  Ids add_body(const Graph& body, const Ids& inputs, std::optional<Id> guard) const {
+  Ids add_body(const OpGraph& body, const Ids& inputs, std::optional<Id> guard) const {
     return interpret<Id>(
         body, whole(body), inputs,
         [&](const Array& array, Device device) { return out_.add_constant(array, device); },
-        [&](const Graph::Node& node, Ids operands) {
+        [&](const OpGraph::Node& node, Ids operands) {
           return Inliner(out_, backend_, node.site, guard).add(node.op, std::move(operands));
         });
   }
@@ -71,7 +71,7 @@ class Inliner {
   }
 
   Ids unroll(const prim::Control& op, const Ids& operands) const {
-    const Graph& body = op.bodies.front();
+    const OpGraph& body = op.bodies.front();
     std::vector<Ids> entries(body.outputs.size(), Ids(op.length));
     Ids inputs = operands, outputs;
     for (std::int64_t step = 0; step < op.length; ++step) {
@@ -106,7 +106,7 @@ class Inliner {
     return results;
   }
 
-  Graph& out_;
+  OpGraph& out_;
   const Backend& backend_;
   const Site& site_;
   std::optional<Id> guard_;
@@ -114,8 +114,8 @@ class Inliner {
 
 }  // namespace
 
-Graph inline_control(const Graph& graph, const Backend& backend) {
-  return extract(graph, whole(graph), [&](Graph& out, const Graph::Node& node, Ids operands) {
+OpGraph inline_control(const OpGraph& graph, const Backend& backend) {
+  return extract(graph, whole(graph), [&](OpGraph& out, const OpGraph::Node& node, Ids operands) {
     return Inliner(out, backend, node.site).add(node.op, std::move(operands));
   });
 }

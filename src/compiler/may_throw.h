@@ -11,8 +11,8 @@ namespace wengert {
 inline bool may_throw(const Op& op) {
   const auto* control = std::get_if<prim::Control>(&op);
   if (control == nullptr) return can_fail(op) || is_one_of<prim::Determinant, prim::Cofactors>(op);
-  return std::ranges::any_of(control->bodies.graphs(), [](const Graph& body) {
-    return std::ranges::any_of(body.nodes(), may_throw, &Graph::Node::op);
+  return std::ranges::any_of(control->bodies.graphs(), [](const OpGraph& body) {
+    return std::ranges::any_of(body.nodes(), may_throw, &OpGraph::Node::op);
   });
 }
 

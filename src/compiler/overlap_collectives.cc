@@ -22,13 +22,13 @@ bool is_packing(const Op& op) {
 
 class EarlyStarts {
  public:
-  explicit EarlyStarts(const Graph& graph)
+  explicit EarlyStarts(const OpGraph& graph)
       : graph_(graph), made_after_(graph.value_count(), -1), is_placed_(graph.nodes().size()) {}
 
-  Graph run() && {
+  OpGraph run() && {
     find_starts();
     renamed_.assign(graph_.value_count(), -1);
-    for (const Graph::Id input : graph_.inputs()) renamed_[input] = out_.add_input(graph_.spec(input));
+    for (const OpGraph::Id input : graph_.inputs()) renamed_[input] = out_.add_input(graph_.spec(input));
     auto next = starts_.begin();
     for (int index = 0; index < std::ssize(graph_.nodes()); ++index) {
       for (; next != starts_.end() && next->after < index; ++next) start(next->node);
@@ -50,9 +50,9 @@ class EarlyStarts {
     // Nothing may throw while a message is using the plan's memory.
     int barrier = -1;
     for (int index = 0; index < std::ssize(graph_.nodes()); ++index) {
-      const Graph::Node& node = graph_.nodes()[index];
+      const OpGraph::Node& node = graph_.nodes()[index];
       int needs = -1;
-      for (const Graph::Id operand : node.operands) needs = std::max(needs, made_after_[operand]);
+      for (const OpGraph::Id operand : node.operands) needs = std::max(needs, made_after_[operand]);
       std::fill_n(made_after_.begin() + node.first_result, node.result_count,
                   is_packing(node.op) ? needs : index);
       const auto* collective = std::get_if<prim::Collective>(&node.op);
@@ -66,7 +66,7 @@ class EarlyStarts {
   }
 
   Cut::Ids rename(Cut::Ids values) {
-    for (Graph::Id& value : values) {
+    for (OpGraph::Id& value : values) {
       if (renamed_[value] < 0)
         renamed_[value] = out_.add_constant(*graph_.constant(value), graph_.spec(value).device);
       value = renamed_[value];
@@ -78,7 +78,7 @@ class EarlyStarts {
   void place(int index) {
     if (is_placed_[index]) return;
     is_placed_[index] = true;
-    const Graph::Node& node = graph_.nodes()[index];
+    const OpGraph::Node& node = graph_.nodes()[index];
     Op op = node.op;
     Cut::Ids operands = rename(node.operands);
     if (renamed_[node.first_result] >= 0) {
@@ -90,17 +90,17 @@ class EarlyStarts {
   }
 
   void start(int index) {
-    const Graph::Node& node = graph_.nodes()[index];
+    const OpGraph::Node& node = graph_.nodes()[index];
     for (const int packer : unplaced_ancestors(node)) place(packer);
     prim::Collective first_half = std::get<prim::Collective>(node.op);
     first_half.stage = Stage::start;
     renamed_[node.first_result] = out_.add(first_half, rename(node.operands), node.site);
   }
 
-  std::set<int> unplaced_ancestors(const Graph::Node& node) const {
+  std::set<int> unplaced_ancestors(const OpGraph::Node& node) const {
     std::set<int> found;
     for (Cut::Ids values = node.operands; !values.empty();) {
-      const Graph::Node* producer = graph_.producer(values.back());
+      const OpGraph::Node* producer = graph_.producer(values.back());
       values.pop_back();
       if (producer == nullptr) continue;
       const int index = static_cast<int>(producer - graph_.nodes().data());
@@ -110,18 +110,18 @@ class EarlyStarts {
     return found;
   }
 
-  const Graph& graph_;
+  const OpGraph& graph_;
   std::vector<int> made_after_;  // For each value, the last node that it needs, but for packing.
   std::vector<Start> starts_;
   std::vector<bool> is_placed_;
   Cut::Ids renamed_;
-  Graph out_;
+  OpGraph out_;
 };
 
 }  // namespace
 
-Graph overlap_collectives(Graph graph) {
-  const auto is_collective = [](const Graph::Node& node) { return is_one_of<prim::Collective>(node.op); };
+OpGraph overlap_collectives(OpGraph graph) {
+  const auto is_collective = [](const OpGraph::Node& node) { return is_one_of<prim::Collective>(node.op); };
   if (!compiler_options().overlap || graph.nodes().size() < 2 ||
       std::ranges::none_of(graph.nodes(), is_collective))
     return graph;

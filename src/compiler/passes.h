@@ -10,19 +10,19 @@ namespace wengert {
 
 /// Replaces each checkpoint by its body, and drops custom rules. Where `backend` has no kernel for them,
 /// unrolls each scan, and makes each cond both of its branches and a selection.
-Graph inline_control(const Graph& graph, const Backend& backend);
+OpGraph inline_control(const OpGraph& graph, const Backend& backend);
 
 /// Takes from each loop and branch the results that nothing uses, and the work and operands that only they
 /// need.
-Graph prune_control(const Graph& graph);
+OpGraph prune_control(const OpGraph& graph);
 
 /// Shares common subexpressions, removes what has no effect, keeps broadcasts out of arithmetic, and
 /// decomposes the composites that `backend` has no kernel for. No value changes but by rounding, and no empty
 /// operand is left.
-Graph simplify(const Graph& graph, const Backend& backend);
+OpGraph simplify(const OpGraph& graph, const Backend& backend);
 
 /// Splits each large Collective into its start, as early as can be, and its finish.
-Graph overlap_collectives(Graph graph);
+OpGraph overlap_collectives(OpGraph graph);
 
 /// Steps whose operands are places in buffers, before the arena is laid out: an arena operand's offset is
 /// still counted from the start of its own intermediate.
@@ -54,7 +54,7 @@ bool any_in(const std::vector<Operand>& operands, const auto& buffers) {
 /// Every step is a primitive; a copy is a Cast.
 ///
 /// If a loop passes the first `carried` outputs back as inputs, `keep_carries_in_place` must follow `fuse`.
-Schedule choose_layouts(const Graph& graph, const Signature& signature, int carried = 0);
+Schedule choose_layouts(const OpGraph& graph, const Signature& signature, int carried = 0);
 
 /// Turns the elementwise steps and reductions into Loops, as few as can be.
 void fuse(Schedule& schedule);
@@ -64,7 +64,7 @@ void fuse(Schedule& schedule);
 void deinterleave(Schedule& schedule);
 
 /// All of the passes so far.
-Schedule make_schedule(const Graph& graph, const Signature& signature, const Backend& backend,
+Schedule make_schedule(const OpGraph& graph, const Signature& signature, const Backend& backend,
                        int carried = 0);
 
 /// What tiling needs to know of a device.

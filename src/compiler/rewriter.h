@@ -14,7 +14,7 @@ namespace wengert {
 /// other nodes.
 class Rewriter {
  public:
-  using Id = Graph::Id;
+  using Id = OpGraph::Id;
   using Ids = std::vector<Id>;
 
   explicit Rewriter(const Backend& backend) : backend_(backend) {}
@@ -33,7 +33,7 @@ class Rewriter {
   /// A copy, since emitting moves the graph's own.
   Spec spec(Id value) const { return graph.spec(value); }
 
-  Graph graph;
+  OpGraph graph;
   Site site;  ///< Given to the nodes emitted.
 
  private:

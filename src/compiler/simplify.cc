@@ -158,7 +158,7 @@ std::optional<Id> Rewriter::rewrite(const prim::Concat& concat, const Ids& opera
   return emit(concat, parts);
 }
 
-Graph simplify(const Graph& graph, const Backend& backend) {
+OpGraph simplify(const OpGraph& graph, const Backend& backend) {
   Rewriter out(backend);
   Ids renamed(graph.value_count(), -1);
   for (const Id input : graph.inputs()) renamed[input] = out.graph.add_input(graph.spec(input));
@@ -169,7 +169,7 @@ Graph simplify(const Graph& graph, const Backend& backend) {
     }
     return values;
   };
-  for (const Graph::Node& node : graph.nodes()) {
+  for (const OpGraph::Node& node : graph.nodes()) {
     out.site = node.site;
     std::ranges::copy(out.emit_all(node.op, rename(node.operands)), renamed.begin() + node.first_result);
   }

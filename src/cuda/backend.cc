@@ -47,7 +47,7 @@ class CudaBackend : public Backend {
 
 class BackendWithTrials final : public CudaBackend {
  public:
-  void use_libraries(Graph& graph) const override { fuse_attention(graph, precision_); }
+  void use_libraries(OpGraph& graph) const override { fuse_attention(graph, precision_); }
 };
 
 }  // namespace

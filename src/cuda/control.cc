@@ -16,7 +16,7 @@ constexpr std::int64_t longest_unrolled_scan = 1024;
 /// Whether a body could fail, or never end, on values that were not meant for it. An index, or a
 /// guard's code, can be made harmless.
 bool must_not_run_in_vain(const Bodies& bodies) {
-  const auto is_delicate = [](const Graph::Node& node) {
+  const auto is_delicate = [](const OpGraph::Node& node) {
     if (const auto* control = std::get_if<prim::Control>(&node.op))
       return is_run_by_host(*control) ||
              (control->form != Form::cond && must_not_run_in_vain(control->bodies));
@@ -24,7 +24,7 @@ bool must_not_run_in_vain(const Bodies& bodies) {
     return check != nullptr ? check->length == 0 : can_fail(node.op) && !is_guard(node.op);
   };
   return std::ranges::any_of(
-      bodies.graphs(), [&](const Graph& body) { return std::ranges::any_of(body.nodes(), is_delicate); });
+      bodies.graphs(), [&](const OpGraph& body) { return std::ranges::any_of(body.nodes(), is_delicate); });
 }
 
 /// Waits for it, and so throws the Error of any check that has failed on the way.
@@ -86,7 +86,7 @@ bool is_run_by_host(const prim::Control& control) {
 
 std::vector<Plan> plan_bodies(const prim::Control& control, const Backend& backend) {
   std::vector<Plan> plans;
-  for (const Graph& body : control.bodies.graphs()) {
+  for (const OpGraph& body : control.bodies.graphs()) {
     Signature signature = row_major_signature(body);
     for (int index = 0; index < control.carried; ++index) signature.outputs[index].replaces = index;
     Schedule schedule = make_schedule(body, signature, backend);

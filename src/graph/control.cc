@@ -7,13 +7,13 @@
 namespace wengert {
 namespace {
 
-void add_graph(Key& key, const Graph& graph) {
-  const auto add_list = [&](const std::vector<Graph::Id>& values) {
+void add_graph(Key& key, const OpGraph& graph) {
+  const auto add_list = [&](const std::vector<OpGraph::Id>& values) {
     key.add(values.size());
-    for (const Graph::Id value : values) key.add(value);
+    for (const OpGraph::Id value : values) key.add(value);
   };
   key.add(graph.value_count());
-  for (Graph::Id value = 0; value < graph.value_count(); ++value) {
+  for (OpGraph::Id value = 0; value < graph.value_count(); ++value) {
     const Spec& spec = graph.spec(value);
     const Array* constant = graph.constant(value);
     key.add(constant != nullptr ? constant->layout : row_major_layout(spec.dtype, spec.shape), spec.device);
@@ -23,7 +23,7 @@ void add_graph(Key& key, const Graph& graph) {
   add_list(graph.inputs());
   add_list(graph.outputs);
   key.add(graph.nodes().size());
-  for (const Graph::Node& node : graph.nodes()) {
+  for (const OpGraph::Node& node : graph.nodes()) {
     key.add(node.op);
     add_list(node.operands);
     // A plan names these lines in its errors.
@@ -35,22 +35,22 @@ void add_graph(Key& key, const Graph& graph) {
 }  // namespace
 
 struct Bodies::Shared {
-  std::vector<Graph> graphs;
+  std::vector<OpGraph> graphs;
   Key key;
   bool can_fail = false;
 };
 
-Bodies::Bodies(std::vector<Graph> graphs) {
+Bodies::Bodies(std::vector<OpGraph> graphs) {
   Shared shared{std::move(graphs)};
-  for (const Graph& graph : shared.graphs) {
+  for (const OpGraph& graph : shared.graphs) {
     add_graph(shared.key, graph);
-    for (const Graph::Node& node : graph.nodes()) shared.can_fail |= wengert::can_fail(node.op);
+    for (const OpGraph::Node& node : graph.nodes()) shared.can_fail |= wengert::can_fail(node.op);
   }
   shared_ = std::make_shared<const Shared>(std::move(shared));
 }
 
-const std::vector<Graph>& Bodies::graphs() const { return shared_->graphs; }
-const Graph& Bodies::front() const { return shared_->graphs.front(); }
+const std::vector<OpGraph>& Bodies::graphs() const { return shared_->graphs; }
+const OpGraph& Bodies::front() const { return shared_->graphs.front(); }
 const Key& Bodies::key() const { return shared_->key; }
 bool Bodies::can_fail() const { return shared_->can_fail; }
 
@@ -61,12 +61,12 @@ const char* name(Form form) {
 
 std::string name(const Bodies& bodies) {
   std::size_t count = 0;
-  for (const Graph& graph : bodies.graphs()) count += graph.nodes().size();
+  for (const OpGraph& graph : bodies.graphs()) count += graph.nodes().size();
   return fmt::format("{} operations", count);
 }
 
 std::vector<Spec> results(const prim::Control& control, std::span<const Spec> /*operands*/) {
-  const Graph& body = control.bodies.front();
+  const OpGraph& body = control.bodies.front();
   std::vector<Spec> specs;
   for (int index = 0; index < std::ssize(body.outputs); ++index) {
     Spec& spec = specs.emplace_back(body.spec(body.outputs[index]));

@@ -13,7 +13,7 @@
 
 namespace wengert {
 
-class Graph;
+class OpGraph;
 class Key;
 
 namespace detail {
@@ -25,10 +25,10 @@ struct CustomRules;
 class Bodies {
  public:
   Bodies() = default;
-  explicit Bodies(std::vector<Graph> graphs);
+  explicit Bodies(std::vector<OpGraph> graphs);
 
-  const std::vector<Graph>& graphs() const;
-  const Graph& front() const;
+  const std::vector<OpGraph>& graphs() const;
+  const OpGraph& front() const;
   const Key& key() const;
   bool can_fail() const;
 

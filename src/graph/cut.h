@@ -28,27 +28,27 @@ inline int count_marked(const Mask& mask, int first, int last) {
 
 /// The part of a graph that computes `outputs` from `inputs`, which may be any of its values.
 struct Cut {
-  using Ids = std::vector<Graph::Id>;
+  using Ids = std::vector<OpGraph::Id>;
 
   Ids inputs, outputs;
   Ids checks;  ///< Results of nodes that can fail, and so run even if no output needs them.
 };
 
 /// A result of each node that can fail, from the node at `first` on.
-Cut::Ids checks_in(const Graph& graph, std::size_t first = 0);
-inline Cut whole(const Graph& graph) { return {graph.inputs(), graph.outputs, checks_in(graph)}; }
+Cut::Ids checks_in(const OpGraph& graph, std::size_t first = 0);
+inline Cut whole(const OpGraph& graph) { return {graph.inputs(), graph.outputs, checks_in(graph)}; }
 
-Mask mask_of(const Graph& graph, std::span<const Graph::Id> values);
+Mask mask_of(const OpGraph& graph, std::span<const OpGraph::Id> values);
 Cut::Ids values_in(const Mask& mask);
 
 /// The values that the outputs and checks of `cut` need, its inputs among them.
-Mask needed_by(const Graph& graph, const Cut& cut);
+Mask needed_by(const OpGraph& graph, const Cut& cut);
 
 /// What passes from a node's operands to its results.
 enum class Flow { values, derivatives };
 
 /// The values marked in `seeds`, and all that they flow to.
-Mask dependents(const Graph& graph, Mask seeds, Flow flow);
+Mask dependents(const OpGraph& graph, Mask seeds, Flow flow);
 
 struct Reach {
   Mask inputs, outputs;
@@ -60,7 +60,7 @@ Reach reach(const prim::Control& op, Mask operands, Flow flow);
 
 /// Runs `cut` on values of any type, made by `constant(array, device)` and `apply(node, operands)`.
 template <class Value, class Constant, class Apply>
-std::vector<Value> interpret(const Graph& graph, const Cut& cut, std::span<const Value> inputs,
+std::vector<Value> interpret(const OpGraph& graph, const Cut& cut, std::span<const Value> inputs,
                              Constant constant, Apply apply) {
   Mask to_do = needed_by(graph, cut);
   std::vector<Value> values(graph.value_count());
@@ -68,18 +68,18 @@ std::vector<Value> interpret(const Graph& graph, const Cut& cut, std::span<const
     values[cut.inputs[index]] = inputs[index];
     to_do[cut.inputs[index]] = false;
   }
-  for (const Graph::Id value : values_in(to_do)) {
+  for (const OpGraph::Id value : values_in(to_do)) {
     if (const Array* array = graph.constant(value))
       values[value] = constant(*array, graph.spec(value).device);
   }
   const auto gather = [&](const Cut::Ids& ids) {
     std::vector<Value> gathered;
     gathered.reserve(ids.size());
-    for (const Graph::Id id : ids) gathered.push_back(values[id]);
+    for (const OpGraph::Id id : ids) gathered.push_back(values[id]);
     return gathered;
   };
-  for (const Graph::Node& node : graph.nodes()) {
-    const Graph::Id first = node.first_result;
+  for (const OpGraph::Node& node : graph.nodes()) {
+    const OpGraph::Id first = node.first_result;
     if (count_marked(to_do, first, first + node.result_count) == 0) continue;
     const std::vector<Value> results = apply(node, gather(node.operands));
     for (int index = 0; index < node.result_count; ++index) {
@@ -90,20 +90,20 @@ std::vector<Value> interpret(const Graph& graph, const Cut& cut, std::span<const
 }
 
 /// Adds a node, and returns all of its results.
-Cut::Ids add_node(Graph& graph, const Op& op, Cut::Ids operands, const Site& site);
+Cut::Ids add_node(OpGraph& graph, const Op& op, Cut::Ids operands, const Site& site);
 
 /// `cut` as a graph of its own, in which `add(graph, node, operands)` stands for each node.
 template <class Add>
-Graph extract(const Graph& graph, const Cut& cut, Add add) {
-  Graph part;
-  for (const Graph::Id input : cut.inputs) part.add_input(graph.spec(input));
-  part.outputs = interpret<Graph::Id>(
+OpGraph extract(const OpGraph& graph, const Cut& cut, Add add) {
+  OpGraph part;
+  for (const OpGraph::Id input : cut.inputs) part.add_input(graph.spec(input));
+  part.outputs = interpret<OpGraph::Id>(
       graph, cut, Cut::Ids(part.inputs()),
       [&](const Array& array, Device device) { return part.add_constant(array, device); },
-      [&](const Graph::Node& node, Cut::Ids operands) { return add(part, node, std::move(operands)); });
+      [&](const OpGraph::Node& node, Cut::Ids operands) { return add(part, node, std::move(operands)); });
   return part;
 }
 
-Graph extract(const Graph& graph, const Cut& cut);
+OpGraph extract(const OpGraph& graph, const Cut& cut);
 
 }  // namespace wengert

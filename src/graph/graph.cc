@@ -53,26 +53,26 @@ std::string to_string(const Op& op) {
       op);
 }
 
-std::vector<Spec> Graph::specs(std::span<const Id> values) const {
+std::vector<Spec> OpGraph::specs(std::span<const Id> values) const {
   std::vector<Spec> list;
   list.reserve(values.size());
   for (const Id value : values) list.push_back(spec(value));
   return list;
 }
 
-Graph::Id Graph::add_input(const Spec& spec) {
+OpGraph::Id OpGraph::add_input(const Spec& spec) {
   values_.push_back({spec});
   return inputs_.emplace_back(value_count() - 1);
 }
 
-Graph::Id Graph::add_constant(Array array, Device device) {
+OpGraph::Id OpGraph::add_constant(Array array, Device device) {
   values_.push_back({.spec = {array.layout.shape, array.layout.dtype, device},
                      .constant = static_cast<int>(constants_.size())});
   constants_.push_back(std::move(array));
   return value_count() - 1;
 }
 
-Graph::Id Graph::add(const Op& op, std::vector<Id> operands, const Site& site) {
+OpGraph::Id OpGraph::add(const Op& op, std::vector<Id> operands, const Site& site) {
   const std::vector<Spec> results = infer(op, specs(operands));
   const Id first = value_count();
   nodes_.push_back({op, std::move(operands), first, static_cast<int>(results.size()), site});
@@ -81,7 +81,7 @@ Graph::Id Graph::add(const Op& op, std::vector<Id> operands, const Site& site) {
   return first;
 }
 
-void Graph::remove_dead_nodes() {
+void OpGraph::remove_dead_nodes() {
   std::vector<bool> live(nodes_.size());
   const auto need = [&](Id value) {
     if (values_[value].node >= 0) live[values_[value].node] = true;

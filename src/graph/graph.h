@@ -31,7 +31,7 @@ inline bool can_fail(const Op& op) {
 
 /// Primitives and the values that flow between them, in an order that they can run in. All is held in flat
 /// lists, so no walk or destructor recurses.
-class Graph {
+class OpGraph {
  public:
   using Id = int;
 

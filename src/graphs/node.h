@@ -10,8 +10,6 @@
 
 namespace wengert::graphs {
 
-/// The engine's graph, of primitives on fixed shapes.
-using OpGraph = wengert::Graph;
 using nn::Mode;
 
 inline constexpr Mode both_modes[] = {Mode::training, Mode::evaluation};

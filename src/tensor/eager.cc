@@ -37,15 +37,15 @@ struct Placing {
 
 std::shared_ptr<const Program> make_program(const Op& op, std::span<const Tensor> operands,
                                             const Placing& placing) {
-  Graph graph;
+  OpGraph graph;
   Signature signature;
-  std::vector<Graph::Id> inputs;
+  std::vector<OpGraph::Id> inputs;
   for (const Tensor& operand : operands) {
     inputs.push_back(graph.add_input(operand.spec()));
     signature.inputs.push_back(as_concrete(operand)->array.layout);
   }
   // The plan serves every caller, so it remembers no line.
-  for (Graph::Id result = graph.add(op, std::move(inputs), {}); result < graph.value_count(); ++result) {
+  for (OpGraph::Id result = graph.add(op, std::move(inputs), {}); result < graph.value_count(); ++result) {
     graph.outputs.push_back(result);
     Signature::Output& output = signature.outputs.emplace_back();
     if (placing.order != nullptr) output.order = *placing.order;

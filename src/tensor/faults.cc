@@ -191,8 +191,8 @@ bool has_non_finite(const Tensor& tensor) {
 bool reaches_other_ranks(const Op& op) {
   const auto* control = std::get_if<prim::Control>(&op);
   if (control == nullptr) return is_one_of<prim::Collective>(op);
-  return std::ranges::any_of(control->bodies.graphs(), [](const Graph& body) {
-    return std::ranges::any_of(body.nodes(), reaches_other_ranks, &Graph::Node::op);
+  return std::ranges::any_of(control->bodies.graphs(), [](const OpGraph& body) {
+    return std::ranges::any_of(body.nodes(), reaches_other_ranks, &OpGraph::Node::op);
   });
 }
 

@@ -13,7 +13,7 @@ Tensor allocate_tensor(const Layout& layout, Device device) {
   return make_concrete({std::move(buffer), data, layout}, device);
 }
 
-Program::Program(const Graph& graph, const Signature& signature, bool whole_program)
+Program::Program(const OpGraph& graph, const Signature& signature, bool whole_program)
     : Program(make_plan(graph, signature, backend_of(device_of(graph))), whole_program) {}
 
 Program::Program(Plan plan, bool whole_program)

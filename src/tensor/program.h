@@ -13,7 +13,7 @@ Tensor allocate_tensor(const Layout& layout, Device device);
 /// A graph, planned and loaded on its device, that runs on concrete tensors.
 class Program {
  public:
-  Program(const Graph& graph, const Signature& signature, bool whole_program);
+  Program(const OpGraph& graph, const Signature& signature, bool whole_program);
   Program(Plan plan, bool whole_program);
 
   int output_count() const { return static_cast<int>(outputs_.size()); }

@@ -7,17 +7,17 @@
 namespace wengert {
 
 // A body's constants are numbers on the host. It captures any other tensor.
-Tensors replay(const Graph& graph, const Cut& cut, std::span<const Tensor> inputs, Apply apply) {
+Tensors replay(const OpGraph& graph, const Cut& cut, std::span<const Tensor> inputs, Apply apply) {
   return interpret<Tensor>(
       graph, cut, inputs, [](const Array& array, Device /*device*/) { return make_concrete(array); },
-      [&](const Graph::Node& node, const Tensors& operands) {
+      [&](const OpGraph::Node& node, const Tensors& operands) {
         const SiteScope scope(node.site);
         return apply(node.op, operands);
       });
 }
 
 Tensors replay_steps(const prim::Control& control, std::span<const Tensor> operands) {
-  const Graph& body = control.bodies.front();
+  const OpGraph& body = control.bodies.front();
   if (control.form == Form::checkpoint) return replay(body, operands);
   if (control.form == Form::cond) return replay(control.bodies.graphs()[operands[0] ? 1 : 0], operands);
 

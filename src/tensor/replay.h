@@ -8,8 +8,8 @@ namespace wengert {
 using Apply = Tensors (*)(const Op&, std::span<const Tensor>);
 
 /// Applies the operations of `cut` to tensors, so that whatever transforms are in progress see them.
-Tensors replay(const Graph& graph, const Cut& cut, std::span<const Tensor> inputs, Apply apply = apply_all);
-inline Tensors replay(const Graph& graph, std::span<const Tensor> inputs) {
+Tensors replay(const OpGraph& graph, const Cut& cut, std::span<const Tensor> inputs, Apply apply = apply_all);
+inline Tensors replay(const OpGraph& graph, std::span<const Tensor> inputs) {
   return replay(graph, whole(graph), inputs);
 }
 

@@ -15,24 +15,24 @@ class Trace : public Level {
   /// A tracer for a new input of the graph.
   Tensor input(const Spec& spec, bool is_weak);
   /// The value that stands for `tensor`, which is imported once if it is not one of this trace's own.
-  Graph::Id value(const Tensor& tensor);
+  OpGraph::Id value(const Tensor& tensor);
 
   Tensors process(const Op& op, std::span<const Tensor> operands) override;
   Tensor value_of(const Tensor& tracer) const override;
 
-  Graph graph;
+  OpGraph graph;
   bool notes_sites = true;  ///< Whether each node gets the operation and the line that applied it.
 
  protected:
-  static Graph::Id own_value(const Tensor& tracer);
+  static OpGraph::Id own_value(const Tensor& tracer);
   /// Makes a tensor from outside a constant.
-  virtual Graph::Id import(const Tensor& tensor);
+  virtual OpGraph::Id import(const Tensor& tensor);
 
  private:
-  Tensor tracer(Graph::Id value);
+  Tensor tracer(OpGraph::Id value);
 
   // The tensor is held so that its address is not reused.
-  std::unordered_map<const void*, std::pair<Tensor, Graph::Id>> imported_;
+  std::unordered_map<const void*, std::pair<Tensor, OpGraph::Id>> imported_;
 };
 
 /// Sends every operation on this thread to `trace` until the scope ends, and then ends the trace.

@@ -40,8 +40,8 @@ std::uint64_t bit_of(std::size_t position) { return position < 64 ? std::uint64_
 bool calls_back(const Op& op) {
   const auto* control = std::get_if<prim::Control>(&op);
   if (control == nullptr) return is_one_of<prim::Callback>(op);
-  return std::ranges::any_of(control->bodies.graphs(), [](const Graph& body) {
-    return std::ranges::any_of(body.nodes(), calls_back, &Graph::Node::op);
+  return std::ranges::any_of(control->bodies.graphs(), [](const OpGraph& body) {
+    return std::ranges::any_of(body.nodes(), calls_back, &OpGraph::Node::op);
   });
 }
 
@@ -109,13 +109,13 @@ void FlatArguments::clear() {
 CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& arguments)
     : constness_(arguments.constness) {
   const auto trace = std::make_shared<Trace>("compile");
-  Graph& graph = trace->graph;
-  std::unordered_map<Graph::Id, int> output_of;
+  OpGraph& graph = trace->graph;
+  std::unordered_map<OpGraph::Id, int> output_of;
   std::unordered_set<int> inputs_passed_on;
   const int input_count = static_cast<int>(arguments.tensors.size());
   // The inputs are the graph's first values, so their ids are their positions.
   const auto source_of = [&](const Tensor& tensor) -> Source {
-    const Graph::Id value = trace->value(tensor);
+    const OpGraph::Id value = trace->value(tensor);
     if (value < input_count) {
       inputs_passed_on.insert(value);
       return {true, value, tensor.is_weak()};
@@ -164,7 +164,7 @@ CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& 
   can_fail_ = std::ranges::any_of(program_->plan()->steps, step_may_throw);
 
   // A user's callback might assign to any argument.
-  must_hold_.assign(input_count, std::ranges::any_of(graph.nodes(), calls_back, &Graph::Node::op));
+  must_hold_.assign(input_count, std::ranges::any_of(graph.nodes(), calls_back, &OpGraph::Node::op));
   for (const int input : inputs_passed_on) must_hold_[input] = true;
   is_written_back_.resize(graph.outputs.size());
   for (const auto& [input, source] : write_backs_) {

@@ -144,7 +144,7 @@ bool gains_by_fusing(const Op& op) {
       return is_opaque(inner) || (can_fail(inner) && !is_one_of<prim::CheckIndex>(inner));
     };
     return control->form == Form::checkpoint &&
-           std::ranges::none_of(control->bodies.front().nodes(), has_effect, &Graph::Node::op);
+           std::ranges::none_of(control->bodies.front().nodes(), has_effect, &OpGraph::Node::op);
   }
   return is_one_of<prim::Pointwise, prim::Reduce, prim::SoftmaxCrossEntropy>(op) && needs_values(op);
 }

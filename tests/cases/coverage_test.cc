@@ -73,7 +73,7 @@ TEST(Coverage, OfThePrimitives) {
     const TracingScope scope(*trace);
     for (Tensor& x : arguments) x = trace->input(x.spec(), false);
     subject.compute(arguments);
-    for (const Graph::Node& node : trace->graph.nodes())
+    for (const OpGraph::Node& node : trace->graph.nodes())
       std::visit([&](const auto& primitive) { unreached.erase(std::string(primitive.name)); }, node.op);
   }
   // Rows run on any one device. A callback runs only on the host, and a transfer needs two devices, so

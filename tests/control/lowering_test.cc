@@ -18,7 +18,7 @@ class BackendWithoutKernels final : public Backend {
   }
 };
 
-Graph traced(const Formula& formula, const Tensor& x) {
+OpGraph traced(const Formula& formula, const Tensor& x) {
   const auto trace = std::make_shared<Trace>("test");
   const TracingScope scope(*trace);
   trace->graph.outputs = {trace->value(formula(trace->input(x.spec(), false)))};
@@ -26,8 +26,8 @@ Graph traced(const Formula& formula, const Tensor& x) {
 }
 
 Tensor run_lowered(const Formula& formula, const Tensor& x) {
-  const Graph graph = inline_control(traced(formula, x), BackendWithoutKernels());
-  EXPECT_TRUE(std::ranges::none_of(graph.nodes(), is_opaque, &Graph::Node::op));
+  const OpGraph graph = inline_control(traced(formula, x), BackendWithoutKernels());
+  EXPECT_TRUE(std::ranges::none_of(graph.nodes(), is_opaque, &OpGraph::Node::op));
   return replay(graph, std::span(&x, 1))[0];
 }
 
@@ -89,8 +89,8 @@ TEST(Pruning, DropsWhatNoResultNeeds) {
     return scan(cell, Carry{xs[0], xs[1], xs[2]}, xs).first[0];
   };
   const Tensor xs = tensor({1.0, 2.0, 3.0});
-  const Graph graph = prune_control(traced(first_of_three, xs));
-  const Graph::Node& loop = graph.nodes().back();
+  const OpGraph graph = prune_control(traced(first_of_three, xs));
+  const OpGraph::Node& loop = graph.nodes().back();
   EXPECT_EQ(loop.operands.size(), 2);
   EXPECT_EQ(loop.result_count, 2);
   expect_close(replay(graph, std::span(&xs, 1))[0], tensor(1.0 + 2 + 4 + 8));

@@ -21,7 +21,7 @@ namespace wengert::testing {
 namespace {
 
 using gpu::Precision;
-constexpr wengert::Graph::Id no_value = gpu::FoundAttention::absent;
+constexpr OpGraph::Id no_value = gpu::FoundAttention::absent;
 
 Computation attending(const nn::AttentionOptions& options = {}) {
   return
@@ -44,7 +44,7 @@ std::vector<Spec> attention_specs(DType dtype = f32) {
   return {{{2, 3, 6, 8}, dtype}, {{2, 3, 10, 8}, dtype}, {{2, 3, 10, 16}, dtype}, {{2, 3, 6, 16}, dtype}};
 }
 
-wengert::Graph simplified(const Computation& compute, const std::vector<Spec>& specs = attention_specs()) {
+OpGraph simplified(const Computation& compute, const std::vector<Spec>& specs = attention_specs()) {
   return simplify(inline_control(traced_on_gpu(compute, specs), gpu::backend()), gpu::backend());
 }
 
@@ -111,7 +111,7 @@ TEST(FusedAttention, TakesAnyOfTheGradients) {
 }
 
 /// Engines that do nothing, told apart by their workspaces.
-std::vector<gpu::FusedAttention> all_fused(const wengert::Graph& graph) {
+std::vector<gpu::FusedAttention> all_fused(const OpGraph& graph) {
   std::vector<gpu::FusedAttention> fused;
   for (const gpu::FoundAttention& found : find_attentions(graph, Precision::bf16))
     fused.push_back({found, {{.workspace_bytes = 0}, {.workspace_bytes = 1}}});
@@ -130,8 +130,8 @@ TEST(FusedAttention, LeavesNoScoresInTheStepOfALayeredModel) {
       return sum(square(block(attend, block(attend, x[0]))));
     })(to(layer, cuda)));
   };
-  const wengert::Graph graph = simplified(gradients, {{{2, length, 32}, f32}});
-  const wengert::Graph fused = with_fused(graph, all_fused(graph));
+  const OpGraph graph = simplified(gradients, {{{2, length, 32}, f32}});
+  const OpGraph fused = with_fused(graph, all_fused(graph));
   std::vector<std::int64_t> calls;
   for (Step step : make_plan(fused, row_major_signature(fused), gpu::backend()).steps) {
     const Op* op = std::get_if<Op>(&step.work);
@@ -147,10 +147,10 @@ TEST(FusedAttention, LeavesNoScoresInTheStepOfALayeredModel) {
 }
 
 /// Runs `graph` node by node on the CPU, with the library's own attention in place of cuDNN's.
-Tensors evaluate_on_cpu(const wengert::Graph& graph, const Tensors& inputs) {
+Tensors evaluate_on_cpu(const OpGraph& graph, const Tensors& inputs) {
   return interpret<Tensor>(
       graph, whole(graph), inputs, [](const Array& array, Device) { return make_concrete(array, cpu); },
-      [](const wengert::Graph::Node& node, const Tensors& x) -> Tensors {
+      [](const OpGraph::Node& node, const Tensors& x) -> Tensors {
         if (const auto* iota = std::get_if<prim::Iota>(&node.op)) return {arange(iota->length)};
         const auto* call = callback_code<gpu::LibraryCall>(node.op);
         if (call == nullptr) return apply_all(node.op, x);
@@ -179,7 +179,7 @@ void expect_within_bf16(const Tensors& actual, const Tensors& expected) {
 
 TEST(FusedAttention, GivesEachCallItsOperands) {
   const Computation training = with_gradients(attend_causally);
-  const wengert::Graph graph = simplified(training);
+  const OpGraph graph = simplified(training);
   const Tensors x = random_operands(attention_specs());
   ASSERT_EQ(all_fused(graph).size(), 1);
   expect_within_bf16(evaluate_on_cpu(with_fused(graph, all_fused(graph)), x), training(x));
@@ -187,12 +187,12 @@ TEST(FusedAttention, GivesEachCallItsOperands) {
 
 TEST(FusedAttention, IsTriedAloneOnSeparateOperandsOrOnAPartOfThem) {
   const Computation training = with_gradients(attend_causally);
-  const wengert::Graph graph = simplified([&](const Tensors& x) {
+  const OpGraph graph = simplified([&](const Tensors& x) {
     return training({x[0], x[0], x[0], attend_causally(Tensors(3, x[0]))[0]});
   });
   const gpu::FoundAttention found = find_attentions(graph, Precision::bf16).at(0);
   for (const Shape& shape : {Shape{2, 3, 6, 8}, Shape{1, 4, 6, 8}}) {
-    const wengert::Graph alone = attention_alone(graph, found, shape[0] * shape[1]);
+    const OpGraph alone = attention_alone(graph, found, shape[0] * shape[1]);
     const Tensors x = random_operands(std::vector<Spec>(4, {shape, f32}));
     EXPECT_EQ(alone.spec(alone.inputs().at(3)).shape, shape);
     expect_within_bf16(evaluate_on_cpu(alone, x), training(x));
@@ -206,14 +206,14 @@ TEST(FusedAttention, InCudnnAgreesWithTheCpu) {
   for (const DType dtype : {bf16, f16}) {
     const Computation training = with_gradients(attending({.is_causal = dtype == bf16}));
     const std::vector<Spec> specs(4, {{2, 3, 200, 64}, dtype});
-    const wengert::Graph graph = simplified(training, specs);
+    const OpGraph graph = simplified(training, specs);
     const gpu::FoundAttention found = find_attentions(graph, Precision::f32).at(0);
     const gpu::cudnn::Search search{.workspace_limit = 1 << 30};
     const gpu::FusedAttention attention{found,
                                         {find_engines(describe_forward(found.problem), search).at(0),
                                          find_engines(describe_backward(found.problem), search).at(0)}};
     EXPECT_TRUE(hold_trial(graph, attention, gpu::context().target).agrees);
-    const wengert::Graph fused = gpu::with_fused(graph, {&attention, 1});
+    const OpGraph fused = gpu::with_fused(graph, {&attention, 1});
     const Tensors x = random_operands(specs);
     Tensors results(4);
     Program(fused, row_major_signature(fused), true).run(to(x, cuda), results);

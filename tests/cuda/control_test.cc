@@ -17,7 +17,7 @@ using Unary = std::function<Tensor(const Tensor&)>;
 
 /// What is left of control flow in the plan for a function of f64[`length`].
 std::vector<prim::Control> controls_in(const Unary& function, std::int64_t length = 2) {
-  const Graph graph =
+  const OpGraph graph =
       traced_on_gpu([&](const Tensors& x) { return Tensors{function(x[0])}; }, {{{length}, f64}});
   std::vector<prim::Control> controls;
   for (const Step& step : make_plan(graph, {{row_major_layout(f64, {length})}, {{}}}, gpu::backend()).steps) {
@@ -99,7 +99,7 @@ Tensor checked_root(const Tensor& x) {
 TEST(Guards, AreOneKernelUnderVmapAndInABranch) {
   const Unary in_branch = if_positive([](const Tensor& x) { return sum(checked_root(x)); });
   for (const Unary& function : {Unary(checked_root), Unary(vmap(checked_root)), in_branch}) {
-    const Graph graph =
+    const OpGraph graph =
         traced_on_gpu([&](const Tensors& x) { return Tensors{function(x[0])}; }, {{{50}, f64}});
     std::vector<gpu::Launch> kernels = kernels_of(graph, {});
     std::erase_if(kernels, [](const gpu::Launch& launch) { return launch.kernel.name != "guard_kernel"; });

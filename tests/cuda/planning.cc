@@ -55,7 +55,7 @@ void add_kernels(const Plan& plan, const gpu::Target& target, std::vector<gpu::L
 
 }  // namespace
 
-Graph traced_on_gpu(const Computation& compute, std::vector<Spec> arguments) {
+OpGraph traced_on_gpu(const Computation& compute, std::vector<Spec> arguments) {
   const auto trace = std::make_shared<Trace>("test");
   const TracingScope scope(*trace);
   Tensors inputs;
@@ -67,7 +67,7 @@ Graph traced_on_gpu(const Computation& compute, std::vector<Spec> arguments) {
   return trace->graph;
 }
 
-std::vector<gpu::Launch> kernels_of(const Graph& graph, const gpu::Target& target) {
+std::vector<gpu::Launch> kernels_of(const OpGraph& graph, const gpu::Target& target) {
   std::vector<gpu::Launch> kernels;
   add_kernels(make_plan(graph, row_major_signature(graph), gpu::backend()), target, kernels);
   return kernels;

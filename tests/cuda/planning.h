@@ -11,9 +11,9 @@ namespace wengert::testing {
 using Computation = std::function<Tensors(const Tensors&)>;
 
 /// With every argument on the GPU.
-Graph traced_on_gpu(const Computation& compute, std::vector<Spec> arguments);
+OpGraph traced_on_gpu(const Computation& compute, std::vector<Spec> arguments);
 
 /// The generated kernels of its plan, and of the plans in that. A product has those of one candidate.
-std::vector<gpu::Launch> kernels_of(const Graph& graph, const gpu::Target& target);
+std::vector<gpu::Launch> kernels_of(const OpGraph& graph, const gpu::Target& target);
 
 }  // namespace wengert::testing

@@ -23,15 +23,15 @@ class WithoutKernels final : public Backend {
 
 void expect_same_decomposed(const Op& op, const Tensors& operands) {
   SCOPED_TRACE(to_string(op) + " of " + to_string(operands[0].spec()));
-  Graph graph;
+  OpGraph graph;
   Signature signature{.outputs = {{}}};
   for (const Tensor& operand : operands) {
     graph.add_input(operand.spec());
     signature.inputs.push_back(as_concrete(operand)->array.layout);
   }
   graph.outputs = {graph.add(op, graph.inputs(), {})};
-  const Graph simple = simplify(graph, WithoutKernels());
-  for (const Graph::Node& node : simple.nodes()) ASSERT_NE(node.op.index(), op.index());
+  const OpGraph simple = simplify(graph, WithoutKernels());
+  for (const OpGraph::Node& node : simple.nodes()) ASSERT_NE(node.op.index(), op.index());
   Tensor result;
   Program(simple, signature, true).run(operands, std::span(&result, 1));
   expect_close(result, apply_one(op, operands));

@@ -21,13 +21,13 @@ class ControlKernel final : public Kernel {
  public:
   ControlKernel(const prim::Control& op, const Request& request)
       : op_(op), input_count_(static_cast<int>(request.inputs.size())) {
-    const Graph& first = op.bodies.front();
+    const OpGraph& first = op.bodies.front();
     for (const auto* values : {&first.inputs(), &first.outputs}) {
-      for (const Graph::Id value : *values) ports_.push_back(row_major(first.spec(value)));
+      for (const OpGraph::Id value : *values) ports_.push_back(row_major(first.spec(value)));
     }
     for (const Layout& port : ports_) bytes_.push_back(port.bytes());
     parts = {1};
-    for (const Graph& body : op.bodies.graphs()) load(body, request.threads);
+    for (const OpGraph& body : op.bodies.graphs()) load(body, request.threads);
     for (int part = 0; part < parts[0]; ++part) lay_out(part);
     if (std::ranges::count(shares_, Share::term) > 0) parts.push_back(1);
     op_.bodies = {};  // A cached plan must not keep alive what their custom rules have captured.
@@ -65,7 +65,7 @@ class ControlKernel final : public Kernel {
     Team& team;
   };
 
-  void load(const Graph& body, int threads) {
+  void load(const OpGraph& body, int threads) {
     const Machine machine = {threads, cpu_backend().cache_bytes(), cpu_backend().vector_bytes()};
     Schedule schedule = make_schedule(body, row_major_signature(body), cpu_backend(), op_.carried);
     is_kept_ = keep_carries_in_place(schedule, op_.carried);

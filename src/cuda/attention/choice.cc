@@ -34,27 +34,27 @@ std::optional<AttentionEngines> engines_for(const cudnn::Attention& problem) {
   return AttentionEngines{forward[0], backward[0]};
 }
 
-Sequence as_sequence(const Graph& graph, const Target& target) {
+Sequence as_sequence(const OpGraph& graph, const Target& target) {
   const Plan plan = make_plan(graph, row_major_signature(graph), backend());
   return {make_program(plan, target, /*aligned_ports=*/true).launches};
 }
 
-std::vector<View> outputs_of(const Graph& graph) {
+std::vector<View> outputs_of(const OpGraph& graph) {
   std::vector<View> views;
   int base = View::first_port + static_cast<int>(graph.inputs().size());
-  for (const Graph::Id output : graph.outputs)
+  for (const OpGraph::Id output : graph.outputs)
     views.push_back({base++, 0, row_major_layout(f32, graph.spec(output).shape)});
   return views;
 }
 
 std::string trial_name(const FoundAttention& found, Precision precision) {
-  constexpr Graph::Id absent = FoundAttention::absent;
+  constexpr OpGraph::Id absent = FoundAttention::absent;
   return fmt::format("{}, gradients {:d}{:d}{:d}, precision {}", name_of(found.problem),
                      found.of_query != absent, found.of_flipped_key != absent, found.of_value != absent,
                      static_cast<int>(precision));
 }
 
-std::optional<AttentionEngines> choose_engines(const Graph& graph, const FoundAttention& found,
+std::optional<AttentionEngines> choose_engines(const OpGraph& graph, const FoundAttention& found,
                                                const Target& target) try {
   if (!cudnn::may_fuse(found.problem, target.architecture)) return {};
   const DiskCache cache = DiskCache::of_user();
@@ -76,14 +76,14 @@ std::optional<AttentionEngines> choose_engines(const Graph& graph, const FoundAt
 
 }  // namespace
 
-AttentionTrial hold_trial(const Graph& graph, const FusedAttention& attention, const Target& target) {
+AttentionTrial hold_trial(const OpGraph& graph, const FusedAttention& attention, const Target& target) {
   const cudnn::Attention& problem = attention.found.problem;
   // Where stored scores would not fit, a part of the batch stands for all. There are about eight such
   // tensors.
   const std::int64_t all = problem.batch * problem.heads, room = context().memory_bytes / 64;
   const std::int64_t some = std::clamp<std::int64_t>(room / (4 * problem.queries * problem.keys), 1, all);
-  const Graph part = attention_alone(graph, attention.found, some),
-              whole = attention_alone(graph, attention.found, all);
+  const OpGraph part = attention_alone(graph, attention.found, some),
+                whole = attention_alone(graph, attention.found, all);
   FusedAttention alone{find_attentions(whole, Precision::bf16).at(0), attention.engines};
   alone.found.problem = problem;
 
@@ -97,7 +97,7 @@ AttentionTrial hold_trial(const Graph& graph, const FusedAttention& attention, c
           .is_faster = memory.milliseconds(ways[1]) * some < memory.milliseconds(ways[0]) * all};
 }
 
-void fuse_attention(Graph& graph, Precision precision) {
+void fuse_attention(OpGraph& graph, Precision precision) {
   Target target = context().target;
   target.precision = precision;
   std::map<std::string, std::optional<AttentionEngines>> choices;  // A model's layers are alike.

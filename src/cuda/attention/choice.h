@@ -9,10 +9,10 @@ struct AttentionTrial {
 };
 
 /// Runs cuDNN against the products and loops that it would replace, on random numbers.
-AttentionTrial hold_trial(const Graph& graph, const FusedAttention& attention, const Target& target);
+AttentionTrial hold_trial(const OpGraph& graph, const FusedAttention& attention, const Target& target);
 
 /// Puts cuDNN in place of each attention of the simplified `graph` for which a trial has found it both right
 /// and faster. The outcome of a trial is kept on disk.
-void fuse_attention(Graph& graph, Precision precision);
+void fuse_attention(OpGraph& graph, Precision precision);
 
 }  // namespace wengert::gpu

@@ -14,14 +14,14 @@
 namespace wengert::gpu {
 namespace {
 
-using Id = Graph::Id;
-using Users = std::vector<std::vector<const Graph::Node*>>;
+using Id = OpGraph::Id;
+using Users = std::vector<std::vector<const OpGraph::Node*>>;
 constexpr Id absent = FoundAttention::absent;
 
 /// Starts from the product of the query and the key.
 class AttentionMatcher {
  public:
-  AttentionMatcher(const Graph& graph, const Users& users, const Graph::Node& product)
+  AttentionMatcher(const OpGraph& graph, const Users& users, const OpGraph::Node& product)
       : graph_(graph), users_(users), inner_{product.first_result} {
     found_.scores = product.first_result;
     found_.query = product.operands[0];
@@ -47,7 +47,7 @@ class AttentionMatcher {
     return Number::read(array->layout.dtype, array->data).inexact.real();
   }
 
-  bool is_pointwise(const Graph::Node* node, Function function) const {
+  bool is_pointwise(const OpGraph::Node* node, Function function) const {
     const auto* pointwise = node == nullptr ? nullptr : std::get_if<prim::Pointwise>(&node->op);
     return pointwise != nullptr && pointwise->function == function;
   }
@@ -57,7 +57,7 @@ class AttentionMatcher {
   Id user_of(Id value, const auto& accepts) const {
     if (value == absent) return absent;
     const auto user =
-        std::ranges::find_if(users_[value], [&](const Graph::Node* node) { return accepts(*node); });
+        std::ranges::find_if(users_[value], [&](const OpGraph::Node* node) { return accepts(*node); });
     return user == users_[value].end() ? absent : (*user)->first_result;
   }
 
@@ -71,14 +71,14 @@ class AttentionMatcher {
       return term.index() == 0 ? std::get<Id>(term) == operand : std::get<double>(term) == number_in(operand);
     };
     const Term* known = std::ranges::find(terms, std::size_t{0}, &Term::index);
-    return inner(user_of(std::get<Id>(*known), [&](const Graph::Node& node) {
+    return inner(user_of(std::get<Id>(*known), [&](const OpGraph::Node& node) {
       return is_pointwise(&node, function) && std::ranges::equal(terms, node.operands, is_term);
     }));
   }
 
   Id along_rows(Reduction reduction, Id value) {
     const std::uint32_t last_axis = 1U << (graph_.spec(found_.scores).shape.size() - 1);
-    return inner(user_of(value, [&](const Graph::Node& node) {
+    return inner(user_of(value, [&](const OpGraph::Node& node) {
       const auto* reduce = std::get_if<prim::Reduce>(&node.op);
       return reduce != nullptr && reduce->reduction == reduction && reduce->axes == last_axis;
     }));
@@ -86,7 +86,7 @@ class AttentionMatcher {
 
   /// A product that has `value` as its operand at `side`, and another that passes `test`.
   Id product_with(Id value, int side, const auto& test) const {
-    return user_of(value, [&](const Graph::Node& node) {
+    return user_of(value, [&](const OpGraph::Node& node) {
       return is_one_of<prim::Matmul>(node.op) && node.operands[side] == value &&
              test(node.operands[1 - side]);
     });
@@ -133,14 +133,14 @@ class AttentionMatcher {
 
   bool match_forward() {
     Id scores = found_.scores;
-    const Id scaled = inner(user_of(scores, [&](const Graph::Node& node) {
+    const Id scaled = inner(user_of(scores, [&](const OpGraph::Node& node) {
       return is_pointwise(&node, Function::multiply) && number_in(node.operands[1]);
     }));
     if (scaled != absent) {
       scale_ = number_in(operand_of(scaled, 1)).value_or(1);
       scores = scaled;
     }
-    const Id masked = inner(user_of(scores, [&](const Graph::Node& node) {
+    const Id masked = inner(user_of(scores, [&](const OpGraph::Node& node) {
       return is_pointwise(&node, Function::where) && is_causal(node.operands[0]) &&
              number_in(node.operands[2]) == -std::numeric_limits<double>::infinity();
     }));
@@ -162,13 +162,13 @@ class AttentionMatcher {
   }
 
   void match_backward() {
-    const Id flipped_softmax = inner(user_of(softmax_, [&](const Graph::Node& node) {
+    const Id flipped_softmax = inner(user_of(softmax_, [&](const OpGraph::Node& node) {
       return is_one_of<prim::Transpose>(node.op) && are_flipped(softmax_, node.first_result);
     }));
     found_.of_value = product_with(flipped_softmax, 0, [](Id /*of_result*/) { return true; });
     found_.of_result = operand_of(found_.of_value, 1);
 
-    const Id of_weights_directly = inner(user_of(inverse_, [&](const Graph::Node& node) {
+    const Id of_weights_directly = inner(user_of(inverse_, [&](const OpGraph::Node& node) {
       const Id change = node.operands.back();
       return is_pointwise(&node, Function::chain) && graph_.made_by<prim::Matmul>(change) != nullptr &&
              are_flipped(found_.value, operand_of(change, 1)) &&
@@ -194,7 +194,7 @@ class AttentionMatcher {
   /// matched.
   bool is_closed() const {
     const std::set<Id> results{found_.result, found_.of_query, found_.of_flipped_key, found_.of_value};
-    const auto is_inside = [&](const Graph::Node* node) {
+    const auto is_inside = [&](const OpGraph::Node* node) {
       return inner_.contains(node->first_result) || results.contains(node->first_result);
     };
     // With equal operands, the two products in between are one.
@@ -221,7 +221,7 @@ class AttentionMatcher {
   std::optional<DType> narrow_type() const {
     const DType dtype = original_type(found_.query);
     const auto is_narrow = [&](Id value) { return value == absent || original_type(value) == dtype; };
-    const auto rounds = [&](const Graph::Node* node) {
+    const auto rounds = [&](const OpGraph::Node* node) {
       return is_one_of<prim::Cast>(node->op) && graph_.spec(node->first_result).dtype == dtype;
     };
     const bool fits =
@@ -247,7 +247,7 @@ class AttentionMatcher {
                       .has_backward = found_.of_result != absent};
   }
 
-  const Graph& graph_;
+  const OpGraph& graph_;
   const Users& users_;
   std::set<Id> inner_;
   FoundAttention found_;
@@ -257,13 +257,13 @@ class AttentionMatcher {
 
 }  // namespace
 
-std::vector<FoundAttention> find_attentions(const Graph& graph, Precision precision) {
+std::vector<FoundAttention> find_attentions(const OpGraph& graph, Precision precision) {
   Users users(graph.value_count());
-  for (const Graph::Node& node : graph.nodes()) {
+  for (const OpGraph::Node& node : graph.nodes()) {
     for (const Id operand : node.operands) users[operand].push_back(&node);
   }
   std::vector<FoundAttention> attentions;
-  for (const Graph::Node& node : graph.nodes()) {
+  for (const OpGraph::Node& node : graph.nodes()) {
     if (!is_one_of<prim::Matmul>(node.op)) continue;
     if (const auto found = AttentionMatcher(graph, users, node).match(precision))
       attentions.push_back(*found);

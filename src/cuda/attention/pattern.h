@@ -9,18 +9,18 @@ namespace wengert::gpu {
 
 /// An attention among the f32 values of a simplified graph. Nothing else uses the values in between these.
 struct FoundAttention {
-  static constexpr Graph::Id absent = -1;
+  static constexpr OpGraph::Id absent = -1;
 
   cudnn::Attention problem;
-  Graph::Id query = absent, flipped_key = absent, value = absent, result = absent;
+  OpGraph::Id query = absent, flipped_key = absent, value = absent, result = absent;
   /// Gradients. If that of the result is there, so is at least one of the others.
-  Graph::Id of_result = absent, of_query = absent, of_flipped_key = absent, of_value = absent;
+  OpGraph::Id of_result = absent, of_query = absent, of_flipped_key = absent, of_value = absent;
   /// The two products in between.
-  Graph::Id scores = absent, of_softmax = absent;
+  OpGraph::Id scores = absent, of_softmax = absent;
 };
 
 /// Those that are unmasked or causal, and may be computed in 16 bits: their operands and result have such a
 /// type anyway, or `precision` allows bf16.
-std::vector<FoundAttention> find_attentions(const Graph& graph, Precision precision);
+std::vector<FoundAttention> find_attentions(const OpGraph& graph, Precision precision);
 
 }  // namespace wengert::gpu

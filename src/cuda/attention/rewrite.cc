@@ -10,10 +10,10 @@
 namespace wengert::gpu {
 namespace {
 
-using Id = Graph::Id;
+using Id = OpGraph::Id;
 using Ids = Cut::Ids;
 
-Id add_flip(Graph& graph, Id matrices, const Site& site) {
+Id add_flip(OpGraph& graph, Id matrices, const Site& site) {
   AxisOrder order = row_major_order(graph.spec(matrices).shape.size());
   std::swap(order.back(), order[order.size() - 2]);
   return graph.add(prim::Transpose{order}, {matrices}, site);
@@ -31,16 +31,16 @@ Ids results_of(const FoundAttention& found) {
 /// Copies a graph node by node, and puts the calls where their first results were.
 class AttentionSplicer {
  public:
-  AttentionSplicer(const Graph& graph, std::span<const FusedAttention> attentions)
+  AttentionSplicer(const OpGraph& graph, std::span<const FusedAttention> attentions)
       : graph_(graph), renamed_(graph.value_count(), FoundAttention::absent) {
     for (const FusedAttention& attention : attentions) {
       for (const Id result : results_of(attention.found)) makers_[result] = &attention;
     }
   }
 
-  Graph run() && {
+  OpGraph run() && {
     for (const Id input : graph_.inputs()) renamed_[input] = out_.add_input(graph_.spec(input));
-    for (const Graph::Node& node : graph_.nodes()) {
+    for (const OpGraph::Node& node : graph_.nodes()) {
       site_ = node.site;
       const Id first = node.first_result;
       if (const auto maker = makers_.find(first); maker == makers_.end()) {
@@ -104,8 +104,8 @@ class AttentionSplicer {
     }
   }
 
-  const Graph& graph_;
-  Graph out_;
+  const OpGraph& graph_;
+  OpGraph out_;
   Ids renamed_;
   Site site_;
   std::map<Id, const FusedAttention*> makers_;
@@ -118,12 +118,12 @@ void LibraryCall::operator()(std::byte* const* /*addresses*/) const {
   fail(ErrorKind::internal, "a call into cuDNN has reached the CPU.");
 }
 
-Graph with_fused(const Graph& graph, std::span<const FusedAttention> attentions) {
+OpGraph with_fused(const OpGraph& graph, std::span<const FusedAttention> attentions) {
   return simplify(AttentionSplicer(graph, attentions).run(), backend());
 }
 
-Graph attention_alone(const Graph& graph, const FoundAttention& found, std::int64_t matrices) {
-  Graph alone;
+OpGraph attention_alone(const OpGraph& graph, const FoundAttention& found, std::int64_t matrices) {
+  OpGraph alone;
   const auto add_input = [&](Id value, bool is_flipped = false) {
     Spec spec = graph.spec(value);
     const int rank = spec.shape.size();
@@ -156,7 +156,7 @@ Graph attention_alone(const Graph& graph, const FoundAttention& found, std::int6
   alone.outputs = interpret<Id>(
       graph, cut, Ids(cut.inputs.size()),
       [&](const Array& array, Device device) { return alone.add_constant(array, device); },
-      [&](const Graph::Node& node, Ids operands) {
+      [&](const OpGraph::Node& node, Ids operands) {
         const auto own = factors.find(node.first_result);
         for (int side = 0; own != factors.end() && side < 2; ++side) {
           if (own->second[side] != inside) operands[side] = own->second[side];

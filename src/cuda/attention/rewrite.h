@@ -23,11 +23,11 @@ struct FusedAttention {
 };
 
 /// `graph` with one call for each attention, and one for its gradients.
-Graph with_fused(const Graph& graph, std::span<const FusedAttention> attentions);
+OpGraph with_fused(const OpGraph& graph, std::span<const FusedAttention> attentions);
 
 /// One attention as a graph of its own: (query, key, value, the result's gradient) -> (result, gradients), of
 /// which it has those that `graph` has. With fewer `matrices` than there are heads in the batch, it computes
 /// just the first ones.
-Graph attention_alone(const Graph& graph, const FoundAttention& found, std::int64_t matrices);
+OpGraph attention_alone(const OpGraph& graph, const FoundAttention& found, std::int64_t matrices);
 
 }  // namespace wengert::gpu

@@ -11,7 +11,7 @@
 namespace wengert {
 namespace {
 
-std::vector<Batched> replay_batched(const Graph& body, const Tensors& inputs, const Mask& has_batch,
+std::vector<Batched> replay_batched(const OpGraph& body, const Tensors& inputs, const Mask& has_batch,
                                     std::int64_t size) {
   return run_batched([&](const Tensors& element) { return replay(body, element); }, inputs, has_batch, size);
 }
@@ -22,7 +22,7 @@ Tensor choose(const Tensor& flags, const Tensor& if_true, const Tensor& if_false
 
 // Runs `body` for the `active` elements, of which there must be one. The others borrow that one's inputs, so
 // they meet no NaN, bad index or endless loop of their own. All results have the batch axis.
-Tensors replay_where(const Tensor& active, const Graph& body, Tensors inputs, const Mask& has_batch,
+Tensors replay_where(const Tensor& active, const OpGraph& body, Tensors inputs, const Mask& has_batch,
                      std::int64_t size) {
   if (size > 0) {
     const Tensor lender = argmax(cast(active, i64));
@@ -37,11 +37,11 @@ Tensors replay_where(const Tensor& active, const Graph& body, Tensors inputs, co
 // Each branch runs if any element takes it.
 Tensors diverging_cond(const prim::Control& op, const Tensors& operands, const Mask& has_batch,
                        std::int64_t size) {
-  const auto run_branch = [&](const Graph& branch, const Tensor& is_taken) {
+  const auto run_branch = [&](const OpGraph& branch, const Tensor& is_taken) {
     const Tensor is_needed = any(is_taken);
     BodyTrace trace(op, std::span(&is_needed, 1));
     Tensors zeros;
-    for (const Graph::Id output : branch.outputs) {
+    for (const OpGraph::Id output : branch.outputs) {
       const Spec& spec = branch.spec(output);
       zeros.push_back(repeated(0, {spec.shape.with_inserted(0, size), spec.dtype, spec.device}));
     }
@@ -118,7 +118,7 @@ std::vector<Batched> batch(const prim::Control& op, std::span<const Batched> in,
     if (op.is_sliced(index)) operands[index] = transpose(operands[index], 0, 1);
   }
   BodyTrace trace(op, operands);
-  for (const Graph& body : op.bodies.graphs())
+  for (const OpGraph& body : op.bodies.graphs())
     trace.add_body(spread(replay_batched(body, trace.inputs, batched.inputs, size), batched.outputs, size));
   Tensors results = trace.apply();
   for (const int index : values_in(batched.outputs)) {

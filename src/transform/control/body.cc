@@ -8,16 +8,16 @@ namespace wengert {
 namespace {
 
 // The values that are the same at every step, and worth computing ahead.
-Mask invariants_of(const Graph& body, const Cut::Ids& changing_inputs) {
+Mask invariants_of(const OpGraph& body, const Cut::Ids& changing_inputs) {
   Mask changing = mask_of(body, changing_inputs);
-  for (const Graph::Node& node : body.nodes()) {
+  for (const OpGraph::Node& node : body.nodes()) {
     // A hook sees the gradient of each step, as it would in a plain loop, and not their sum.
     if (std::holds_alternative<prim::Attach>(node.op))
       std::fill_n(changing.begin() + node.first_result, node.result_count, true);
   }
   Mask invariant = dependents(body, std::move(changing), Flow::values);
   invariant.flip();
-  for (const Graph::Id value : values_in(invariant)) {
+  for (const OpGraph::Id value : values_in(invariant)) {
     // These cost nothing where they are, and the compiler folds them into their users.
     if (body.constant(value) != nullptr || body.made_by<prim::Broadcast>(value) != nullptr)
       invariant[value] = false;
@@ -25,12 +25,12 @@ Mask invariants_of(const Graph& body, const Cut::Ids& changing_inputs) {
   return invariant;
 }
 
-std::size_t position_of(Graph::Id value, const Cut::Ids& list, int first) {
+std::size_t position_of(OpGraph::Id value, const Cut::Ids& list, int first) {
   return std::find(list.begin() + first, list.end(), value) - list.begin();
 }
 
 // A carried value that no step changes becomes a fixed operand, so that work on it is done ahead.
-Tensors scan_without_carrying(prim::Control op, const Graph& body, const Tensors& operands,
+Tensors scan_without_carrying(prim::Control op, const OpGraph& body, const Tensors& operands,
                               const Mask& is_idle) {
   Mask stays = is_idle;
   stays.flip();
@@ -49,9 +49,9 @@ Tensors scan_without_carrying(prim::Control op, const Graph& body, const Tensors
 
 }  // namespace
 
-Tensors apply_control(prim::Control op, std::vector<Graph> bodies, const Tensors& operands) {
+Tensors apply_control(prim::Control op, std::vector<OpGraph> bodies, const Tensors& operands) {
   const std::size_t count = bodies.front().outputs.size();
-  for (Graph& body : bodies) {
+  for (OpGraph& body : bodies) {
     // It may still have checks to run, and a node needs a result.
     if (count == 0) body.outputs = {body.add_constant(Number::of(0).to_array(bool_), cpu)};
   }
@@ -59,10 +59,10 @@ Tensors apply_control(prim::Control op, std::vector<Graph> bodies, const Tensors
   return part_of(apply_all(op, operands), 0, count);
 }
 
-Tensors apply_scan(const prim::Control& op, const Graph& body, const Tensors& operands) {
+Tensors apply_scan(const prim::Control& op, const OpGraph& body, const Tensors& operands) {
   Tensors results = part_of(operands, 0, op.carried);
   if (op.length == 0) {
-    for (const Graph::Id output : part_of(body.outputs, op.carried)) {
+    for (const OpGraph::Id output : part_of(body.outputs, op.carried)) {
       const Spec& entry = body.spec(output);
       results.push_back(repeated(0, {entry.shape.with_inserted(0, 0), entry.dtype, entry.device}));
     }
@@ -78,19 +78,19 @@ Tensors apply_scan(const prim::Control& op, const Graph& body, const Tensors& op
   const int changing_count = op.carried + op.sliced;
   const Cut::Ids changing = part_of(body.inputs(), 0, changing_count);
   Cut loop{changing, part_of(body.outputs, 0, op.carried)};
-  const auto is_slice = [&](Graph::Id value) {
+  const auto is_slice = [&](OpGraph::Id value) {
     return position_of(value, changing, op.carried) < changing.size();
   };
-  for (const Graph::Id output : part_of(body.outputs, op.carried)) {
+  for (const OpGraph::Id output : part_of(body.outputs, op.carried)) {
     if (!is_slice(output) && position_of(output, loop.outputs, op.carried) == loop.outputs.size())
       loop.outputs.push_back(output);
   }
 
   const Mask invariant = invariants_of(body, changing);
   Cut ahead{part_of(body.inputs(), changing_count)};
-  for (const Graph::Id check : checks_in(body)) (invariant[check] ? ahead : loop).checks.push_back(check);
+  for (const OpGraph::Id check : checks_in(body)) (invariant[check] ? ahead : loop).checks.push_back(check);
   const Mask needed = needed_by(body, {values_in(invariant), loop.outputs, loop.checks});
-  for (const Graph::Id value : values_in(invariant)) {
+  for (const OpGraph::Id value : values_in(invariant)) {
     if (needed[value]) ahead.outputs.push_back(value);
   }
   loop.inputs = joined(changing, ahead.outputs);
@@ -99,7 +99,7 @@ Tensors apply_scan(const prim::Control& op, const Graph& body, const Tensors& op
   const Tensors computed =
       apply_control(op, {extract(body, loop)}, joined(part_of(operands, 0, changing_count), fixed));
   results = part_of(computed, 0, op.carried);
-  for (const Graph::Id output : part_of(body.outputs, op.carried)) {
+  for (const OpGraph::Id output : part_of(body.outputs, op.carried)) {
     results.push_back(is_slice(output) ? operands[position_of(output, changing, op.carried)]
                                        : computed[position_of(output, loop.outputs, op.carried)]);
   }
@@ -115,7 +115,7 @@ Tensor Closure::bind(const Tensor& operand, bool is_sliced) {
   return tracer;
 }
 
-Graph::Id Closure::import(const Tensor& tensor) {
+OpGraph::Id Closure::import(const Tensor& tensor) {
   if (known_number(tensor)) return Trace::import(tensor);
   if (const Level* level = level_of(tensor)) level->check_active();
   return value(bind(tracing.baking > 0 ? constant(tensor) : tensor, false));
@@ -129,12 +129,12 @@ Cut::Ids Closure::values(std::span<const Tensor> tensors) {
 
 Tensor Closure::value_of(const Tensor& tracer) const {
   if (form_ != Form::checkpoint) return Trace::value_of(tracer);
-  const Graph::Id wanted = own_value(tracer);
+  const OpGraph::Id wanted = own_value(tracer);
   while (std::ssize(computed_) <= wanted) {
-    const auto next = static_cast<Graph::Id>(computed_.size());
-    if (const Graph::Node* node = graph.producer(next)) {
+    const auto next = static_cast<OpGraph::Id>(computed_.size());
+    if (const OpGraph::Node* node = graph.producer(next)) {
       Tensors known;
-      for (const Graph::Id operand : node->operands) known.push_back(computed_[operand]);
+      for (const OpGraph::Id operand : node->operands) known.push_back(computed_[operand]);
       computed_ = joined(std::move(computed_), run_all_now(node->op, known));
     } else {
       const Array* array = graph.constant(next);
@@ -161,7 +161,7 @@ Tensors BodyTrace::apply() {
   std::vector<Cut::Ids> values;
   for (const Tensors& results : outputs) values.push_back(closure->values(results));  // This may capture.
   end();
-  std::vector<Graph> bodies;
+  std::vector<OpGraph> bodies;
   for (std::size_t body = 0; body < values.size(); ++body)
     bodies.push_back(extract(closure->graph, {closure->inputs, values[body], checks_[body]}));
   if (op_.form == Form::scan) return apply_scan(op_, bodies.front(), closure->operands);

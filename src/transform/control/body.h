@@ -9,10 +9,10 @@
 namespace wengert {
 
 /// Applies `op` with these bodies in place of its own.
-Tensors apply_control(prim::Control op, std::vector<Graph> bodies, const Tensors& operands);
+Tensors apply_control(prim::Control op, std::vector<OpGraph> bodies, const Tensors& operands);
 
 /// The same for a scan, whose loop is left with only the work that changes from step to step.
-Tensors apply_scan(const prim::Control& op, const Graph& body, const Tensors& operands);
+Tensors apply_scan(const prim::Control& op, const OpGraph& body, const Tensors& operands);
 
 /// A trace that makes each tensor from outside one more input, which is how a body comes to capture.
 class Closure final : public Trace {
@@ -29,7 +29,7 @@ class Closure final : public Trace {
   Tensors operands;  ///< What each input stands for.
 
  private:
-  Graph::Id import(const Tensor& tensor) override;
+  OpGraph::Id import(const Tensor& tensor) override;
 
   Form form_;
   mutable Tensors computed_;  ///< By value, as far as `value_of` has come.

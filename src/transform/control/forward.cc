@@ -28,7 +28,7 @@ Duals separated(const Tensors& list, const Mask& has_tangent) {
   return duals;
 }
 
-Duals replay_forward(const Graph& body, Duals in) {
+Duals replay_forward(const OpGraph& body, Duals in) {
   const auto level = std::make_shared<detail::ForwardLevel>();
   for (std::size_t index = 0; index < in.values.size(); ++index)
     in.values[index] = level->pair(in.values[index], in.tangents[index]);
@@ -51,7 +51,7 @@ Duals push_forward(const prim::Control& op, const Duals& in) {
   paired.sliced += count_marked(varied.inputs, op.carried, op.carried + op.sliced);
 
   BodyTrace trace(paired, interleaved(in, varied.inputs));
-  for (const Graph& body : op.bodies.graphs())
+  for (const OpGraph& body : op.bodies.graphs())
     trace.add_body(interleaved(replay_forward(body, separated(trace.inputs, varied.inputs)), varied.outputs));
   return separated(trace.apply(), varied.outputs);
 }

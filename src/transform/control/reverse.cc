@@ -65,7 +65,7 @@ Tensors apply_in_segments(const Op& op, std::span<const Tensor> operands) {
   return late;
 }
 
-Tensors through_checkpoint(const Graph& body, const Backward& back) {
+Tensors through_checkpoint(const OpGraph& body, const Backward& back) {
   Tensors fresh;
   for (const Tensor& operand : back.operands)
     fresh.push_back(apply_all(prim::Barrier{}, std::span(&operand, 1))[0]);
@@ -79,7 +79,7 @@ Tensors through_checkpoint(const Graph& body, const Backward& back) {
 Tensors through_cond(const prim::Control& op, const Backward& back) {
   const Mask wanted = wanted_in(back);
   BodyTrace trace(op, back.operands);
-  for (const Graph& branch : op.bodies.graphs()) {
+  for (const OpGraph& branch : op.bodies.graphs()) {
     Tensors gradients =
         Recorded([&](const Tensors& inputs) { return replay(branch, inputs); }, trace.inputs, wanted)
             .pull_back(back.cotangents);

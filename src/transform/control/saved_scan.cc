@@ -9,7 +9,7 @@
 namespace wengert {
 namespace {
 
-using Id = Graph::Id;
+using Id = OpGraph::Id;
 using Ids = Cut::Ids;
 
 // Whether the sum of `op` over the steps is `op` of its operands' sums.
@@ -25,7 +25,8 @@ bool commutes_with_sums(const Op& op) {
 
 /// An operand of a product, as a transposition of the value that it is cheapest to stack.
 struct Factor {
-  Factor(const Graph& step, Id value) : source(value), order(row_major_order(step.spec(value).shape.size())) {
+  Factor(const OpGraph& step, Id value)
+      : source(value), order(row_major_order(step.spec(value).shape.size())) {
     while (const auto* transpose = step.made_by<prim::Transpose>(source)) {
       order = permuted(transpose->order, order);
       source = step.producer(source)->operands[0];
@@ -48,7 +49,7 @@ struct Factor {
 
 SavedScan::SavedScan(const prim::Control& op, const Tensors& operands, Reach variables, Tensors& results)
     : op_(op), variables_(std::move(variables)) {
-  const Graph& body = op.bodies.front();
+  const OpGraph& body = op.bodies.front();
   BodyTrace trace(op, operands);
   Closure& closure = *trace.closure;
   Recorded recorded([&](const Tensors& inputs) { return replay(body, inputs); }, trace.inputs,
@@ -70,7 +71,7 @@ SavedScan::SavedScan(const prim::Control& op, const Tensors& operands, Reach var
   step_ = std::move(closure.graph);
   backward_checks_ = checks_in(step_, forward_nodes);
   saves_memory_ = std::ranges::any_of(
-      step_.nodes(), [](const Graph::Node& node) { return is_one_of<prim::Barrier>(node.op); });
+      step_.nodes(), [](const OpGraph::Node& node) { return is_one_of<prim::Barrier>(node.op); });
   Bindings carried;
   for (int index = 0; index < std::ssize(closure.inputs); ++index) {
     Bindings& kind = index < op.carried ? carried : op.is_sliced(index) ? sliced_ : fixed_;
@@ -92,7 +93,7 @@ Ids SavedScan::choose_residuals(Id first_backward) const {
   std::fill(is_saved.begin() + first_backward, is_saved.end(), false);
   for (const Id slice : sliced_.values) is_saved[slice] = false;
   for (const Id value : values_in(is_saved)) {
-    const Graph::Node* node = step_.producer(value);
+    const OpGraph::Node* node = step_.producer(value);
     // A view's source serves as well, unless it is larger.
     if (node != nullptr && is_rearrangement(node->op) && !is_one_of<prim::Slice>(node->op))
       is_saved[value] = false;
@@ -106,7 +107,7 @@ Ids SavedScan::choose_residuals(Id first_backward) const {
   // Arithmetic on values that are there anyway fuses into the backward loop, and beats a trip through memory.
   Mask is_at_hand = mask_of(step_, sliced_.values);
   for (Id value = 0; value < first_backward; ++value) {
-    const Graph::Node* node = step_.producer(value);
+    const OpGraph::Node* node = step_.producer(value);
     const bool is_cheap =
         node != nullptr && (is_rearrangement(node->op) || is_one_of<prim::Pointwise, prim::Cast>(node->op)) &&
         std::ranges::all_of(node->operands, [&](Id operand) { return is_at_hand[operand]; });
@@ -127,7 +128,7 @@ bool SavedScan::is_stackable_product(Id value) const {
 Ids SavedScan::terms_of(const Ids& sums) const {
   Mask holds_product(step_.value_count()), is_term(step_.value_count());
   for (Id value = 0; value < step_.value_count(); ++value) {
-    const Graph::Node* node = step_.producer(value);
+    const OpGraph::Node* node = step_.producer(value);
     is_term[value] = node == nullptr || !commutes_with_sums(node->op) ||
                      std::ranges::none_of(node->operands, [&](Id operand) { return holds_product[operand]; });
     holds_product[value] = !is_term[value] || is_stackable_product(value);
@@ -137,8 +138,8 @@ Ids SavedScan::terms_of(const Ids& sums) const {
   return values_in(is_term);
 }
 
-Tensors SavedScan::run(const Graph& step, const Bindings& carried, const Bindings& sliced, const Ids& outputs,
-                       const Ids& checks, bool reversed, const Bindings& zeros) const {
+Tensors SavedScan::run(const OpGraph& step, const Bindings& carried, const Bindings& sliced,
+                       const Ids& outputs, const Ids& checks, bool reversed, const Bindings& zeros) const {
   const prim::Control scan{Form::scan, static_cast<int>(carried.values.size()),
                            static_cast<int>(sliced.values.size()), op_.length, reversed};
   const Ids inputs = joined(joined(carried.values, sliced.values), joined(fixed_.values, zeros.values));
@@ -174,7 +175,7 @@ Tensors SavedScan::pull_back(std::span<const Tensor> cotangents) const {
 
   // The gradient of a fixed operand is a sum over the steps. A sum of products is one long product, made
   // after the loop from its stacked factors. Any other term is added up as the loop goes.
-  Graph step = step_;
+  OpGraph step = step_;
   const Mask is_zero = unreached(cotangents);
   const auto is_stacked_product = [&](Id term) { return !is_zero[term] && is_stackable_product(term); };
   const Ids sums = part_of(gradients_, changing_count), terms = terms_of(sums);

@@ -21,22 +21,22 @@ class SavedScan {
     Cut::Ids values;
     Tensors tensors;
 
-    void add(Graph::Id value, Tensor tensor) {
+    void add(OpGraph::Id value, Tensor tensor) {
       values.push_back(value);
       tensors.push_back(std::move(tensor));
     }
   };
 
-  Cut::Ids choose_residuals(Graph::Id first_backward) const;
+  Cut::Ids choose_residuals(OpGraph::Id first_backward) const;
   Cut::Ids terms_of(const Cut::Ids& sums) const;
-  bool is_stackable_product(Graph::Id value) const;
-  Tensors run(const Graph& step, const Bindings& carried, const Bindings& sliced, const Cut::Ids& outputs,
+  bool is_stackable_product(OpGraph::Id value) const;
+  Tensors run(const OpGraph& step, const Bindings& carried, const Bindings& sliced, const Cut::Ids& outputs,
               const Cut::Ids& checks, bool reversed, const Bindings& zeros) const;
   Mask unreached(std::span<const Tensor> cotangents) const;
 
   prim::Control op_;
   Reach variables_;
-  Graph step_;
+  OpGraph step_;
   Mask changes_;         ///< The values of the step that are not the same at every step.
   Cut::Ids cotangents_;  ///< An input of the step for each result that is variable.
   Cut::Ids gradients_;   ///< A value of the step for each operand that is variable.

@@ -17,7 +17,7 @@ namespace {
 /// Compiles each distinct kernel once, and many to a program, which then reads its headers once.
 class KernelSet {
  public:
-  void add(const Graph& graph, const gpu::Target& target, const std::string& origin) {
+  void add(const OpGraph& graph, const gpu::Target& target, const std::string& origin) {
     constexpr std::string_view linkage = "extern \"C\" ";
     for (const gpu::Launch& launch : kernels_of(graph, target)) {
       const std::string& source = launch.kernel.source;
@@ -49,7 +49,7 @@ class KernelSet {
       by_preamble_;  // Kernels, with where each is from.
 };
 
-Graph traced(const Subject& subject) {
+OpGraph traced(const Subject& subject) {
   Generator generator;
   std::vector<Spec> specs;
   for (const Tensor& argument : subject.draw(generator)) specs.push_back(argument.spec());
@@ -66,7 +66,7 @@ TEST(CaseTable, IsPlannedAndCompiledForTheGpu) {
       const Subject subject = row.subject(dtype, cpu);
       Generator generator;
       const bool has_derivatives = is_differentiable(subject, generator);
-      const Graph graph = traced(has_derivatives ? reverse(subject) : subject);
+      const OpGraph graph = traced(has_derivatives ? reverse(subject) : subject);
       // Rows share kernels only where sizes are parameters, so the other form is compiled in one type.
       kernels.add(graph, {.specialised = false}, origin);
       if (dtype == f32) kernels.add(graph, {.specialised = true}, origin);
@@ -86,7 +86,7 @@ TEST(WideLoops, FitAKernelsParameters) {
     }
     return results;
   };
-  const Graph graph = traced_on_gpu(many_sums, std::vector<Spec>(1001, {{6, 10}, c64}));
+  const OpGraph graph = traced_on_gpu(many_sums, std::vector<Spec>(1001, {{6, 10}, c64}));
   constexpr std::size_t most_parameter_bytes = 32764;  // Since CUDA 12.1.
   for (const bool specialised : {true, false}) {
     for (const gpu::Launch& launch : kernels_of(graph, {.specialised = specialised}))
