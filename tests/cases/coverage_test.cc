@@ -53,8 +53,10 @@ TEST(Coverage, OfTheHeaders) {
   for (const auto& entry : std::filesystem::directory_iterator(headers / "tensor"))
     declared.merge(declared_in_header(entry.path()));
   EXPECT_THAT(declared, ::testing::IsSupersetOf({"elu", "split", "svd", "zeros_like"}));
-  // These compute nothing: they describe a slice, or bring data in. tests/tensor has their tests.
-  EXPECT_EQ(without_a_row(declared), (Names{"from_bytes", "slice", "tensor", "to", "view"}));
+  // These compute nothing: they describe a slice, bring data in, or free memory. Other folders have their
+  // tests.
+  EXPECT_EQ(without_a_row(declared),
+            (Names{"from_bytes", "release_memory", "slice", "tensor", "to", "view"}));
 }
 
 template <class... Primitives>
@@ -76,9 +78,9 @@ TEST(Coverage, OfThePrimitives) {
     for (const OpGraph::Node& node : trace->graph.nodes())
       std::visit([&](const auto& primitive) { unreached.erase(std::string(primitive.name)); }, node.op);
   }
-  // Rows run on any one device. A callback runs only on the host, and a transfer needs two devices, so
-  // tests/control and tests/cuda have their tests.
-  EXPECT_EQ(unreached, (Names{"callback", "transfer"}));
+  // Rows run on any one device. A callback runs only on the host, a collective needs other ranks, and a
+  // transfer two devices, so tests/control, tests/distributed and tests/cuda have their tests.
+  EXPECT_EQ(unreached, (Names{"callback", "collective", "transfer"}));
 }
 
 }  // namespace

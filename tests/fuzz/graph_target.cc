@@ -69,8 +69,8 @@ std::vector<std::string> graph_seeds() {
 }
 
 // A sound graph may ask for any amount of time and memory.
-bool is_small(const graphs::OpGraph& graph, const graphs::RuleGraphs& rules, double steps = 1) {
-  for (graphs::OpGraph::Id value = 0; value < graph.value_count(); ++value) {
+bool is_small(const OpGraph& graph, const graphs::RuleGraphs& rules, double steps = 1) {
+  for (OpGraph::Id value = 0; value < graph.value_count(); ++value) {
     double work = steps;
     for (const std::int64_t length : graph.spec(value).shape)
       work *= static_cast<double>(std::max<std::int64_t>(length, 1));
@@ -81,13 +81,12 @@ bool is_small(const graphs::OpGraph& graph, const graphs::RuleGraphs& rules, dou
     if constexpr (requires { op.form; }) return op.form != Form::while_loop;
     return true;
   };
-  return std::ranges::all_of(graph.nodes(), [&](const graphs::OpGraph::Node& node) {
+  return std::ranges::all_of(graph.nodes(), [&](const OpGraph::Node& node) {
     const auto* control = std::get_if<prim::Control>(&node.op);
     const double inner_steps = steps * static_cast<double>(control != nullptr ? control->length + 1 : 1);
     return std::visit(is_quick, node.op) &&
-           std::ranges::all_of(rules.inside(node.op), [&](const graphs::OpGraph& body) {
-             return is_small(body, rules, inner_steps);
-           });
+           std::ranges::all_of(rules.inside(node.op),
+                               [&](const OpGraph& body) { return is_small(body, rules, inner_steps); });
   });
 }
 
