@@ -17,7 +17,7 @@ struct Var;
 namespace scalar {
 
 template <class T>
-class Tape;
+class [[gnu::visibility("default")]] Tape;
 
 namespace detail {
 

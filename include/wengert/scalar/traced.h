@@ -8,7 +8,7 @@
 namespace wengert::scalar {
 
 template <class T>
-class Recorder;
+class [[gnu::visibility("default")]] Recorder;
 template <class T>
 class Recording;
 template <class T>
