@@ -9,7 +9,6 @@ class Linalg : public ::testing::Test {
  protected:
   Rng rng = seeded(5);
 };
-};
 
 Tensor one_to_nine() { return values({1, 2, 3, 4, 5, 6, 7, 8, 9}, {3, 3}); }
 Tensor identity_like(const Tensor& x) {
