@@ -1,9 +1,8 @@
 #include "bridge/formula.h"
 
 #include <algorithm>
-#include <unordered_map>
 
-#include "base/key.h"
+#include "base/bounded_cache.h"
 #include "base/number.h"
 #include "base/thread_instance.h"
 #include "tensor/faults.h"
@@ -18,9 +17,7 @@ namespace {
 // As many as a compiled function keeps for each of four maps.
 constexpr std::size_t max_plans = 256;
 
-struct PlanCache {
-  std::unordered_map<Key, std::shared_ptr<const Program>, Key::Hash> programs;
-};
+struct PlanCache : BoundedCache<Program, max_plans> {};
 
 Tensor call(const Step& step, const Tensors& values) {
   std::array<Tensor, 3> operands;
@@ -103,19 +100,14 @@ Tensors Formula::run(const Tensors& values) const {
       !std::ranges::all_of(values, is_on_host))
     return (*this)(values);
 
-  Key key;
+  Key& key = cache->new_key();
   key.add(thread_count());
   key.add(outputs_);
   key.add(calls_.size());
   key.add_bytes(calls_.data(), calls_.size() * sizeof(Step));
   for (const Tensor& value : values) key.add(as_concrete(value)->array.layout, cpu);
-  auto known = cache->programs.find(key);
-  if (known == cache->programs.end()) {
-    if (cache->programs.size() >= max_plans) cache->programs.clear();
-    known = cache->programs.emplace(std::move(key), plan(*this, values)).first;
-  }
   Tensors results(outputs_.size());
-  known->second->run(values, results);
+  cache->find_or_make([&] { return plan(*this, values); })->run(values, results);
   return results;
 }
 

@@ -3,9 +3,7 @@
 
 #include "tensor/eager.h"
 
-#include <unordered_map>
-
-#include "base/key.h"
+#include "base/bounded_cache.h"
 #include "base/thread_instance.h"
 #include "base/trim.h"
 #include "base/working_memory.h"
@@ -24,10 +22,7 @@ namespace {
 constexpr std::size_t max_plans = 4096;
 
 // Each thread has its own, so that none waits for another.
-struct PlanCache {
-  Key key;
-  std::unordered_map<Key, std::shared_ptr<const Program>, Key::Hash> programs;
-};
+struct PlanCache : BoundedCache<Program, max_plans> {};
 
 /// How a result must lie in memory, if that is not left to the compiler.
 struct Placing {
@@ -56,11 +51,10 @@ std::shared_ptr<const Program> make_program(const Op& op, std::span<const Tensor
 
 std::shared_ptr<const Program> program_for(const Op& op, std::span<const Tensor> operands,
                                            const Placing& placing = {}) {
-  PlanCache* const own = thread_instance<PlanCache>();
-  if (own == nullptr) return make_program(op, operands, placing);
-  PlanCache& cache = *own;
-  Key& key = cache.key;
-  key.clear();
+  const auto make = [&] { return make_program(op, operands, placing); };
+  PlanCache* const cache = thread_instance<PlanCache>();
+  if (cache == nullptr) return make();
+  Key& key = cache->new_key();
   key.add(thread_count() << 2 | static_cast<int>(placing.order != nullptr) << 1 |
           static_cast<int>(placing.view != nullptr));
   if (placing.order != nullptr) key.add(*placing.order);
@@ -70,10 +64,7 @@ std::shared_ptr<const Program> program_for(const Op& op, std::span<const Tensor>
     const Concrete& concrete = *as_concrete(operand);
     key.add(concrete.array.layout, concrete.spec.device);
   }
-  if (const auto known = cache.programs.find(key); known != cache.programs.end()) return known->second;
-  if (cache.programs.size() >= max_plans) cache.programs.clear();
-  Key lasting_key = key;
-  return cache.programs[std::move(lasting_key)] = make_program(op, operands, placing);
+  return cache->find_or_make(make);
 }
 
 Tensor run_planned(const Op& op, std::span<const Tensor> operands, const AxisOrder* order = nullptr) {

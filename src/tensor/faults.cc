@@ -12,6 +12,7 @@
 
 #include "base/fail.h"
 #include "base/key.h"
+#include "graph/search.h"
 #include "graph/view.h"
 #include "tensor/eager.h"
 #include "tensor/replay.h"
@@ -188,14 +189,6 @@ bool has_non_finite(const Tensor& tensor) {
   return tensor.defined() && is_inexact(tensor.dtype()) && !all(isfinite(tensor)).item<bool>();
 }
 
-bool reaches_other_ranks(const Op& op) {
-  const auto* control = std::get_if<prim::Control>(&op);
-  if (control == nullptr) return is_one_of<prim::Collective>(op);
-  return std::ranges::any_of(control->bodies.graphs(), [](const OpGraph& body) {
-    return std::ranges::any_of(body.nodes(), reaches_other_ranks, &OpGraph::Node::op);
-  });
-}
-
 bool must_replay(std::span<const Tensor> results, bool with_other_ranks) {
   const bool has_fault = std::ranges::any_of(results, has_non_finite);
   if (!with_other_ranks) return has_fault;
@@ -205,7 +198,8 @@ bool must_replay(std::span<const Tensor> results, bool with_other_ranks) {
 
 Tensors run_following_faults(const Op& op, std::span<const Tensor> operands) {
   Tensors results = run_all_now(op, operands);
-  if (!must_replay(results, is_one_of<prim::Control>(op) && reaches_other_ranks(op))) return results;
+  if (!must_replay(results, is_one_of<prim::Control>(op) && is_or_holds<prim::Collective>(op)))
+    return results;
   const detail::HeldFaults faults;
   if (const auto* control = std::get_if<prim::Control>(&op)) {
     results = replay_steps(*control, operands);

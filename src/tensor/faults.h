@@ -27,7 +27,6 @@ bool has_non_finite(const Tensor& tensor);
 /// faults are held, throws the Error of the earliest.
 Tensors run_following_faults(const Op& op, std::span<const Tensor> operands);
 
-bool reaches_other_ranks(const Op& op);
 /// Whether work that gave `results` must run again to find a fault. If it has collectives, all ranks do or
 /// none.
 bool must_replay(std::span<const Tensor> results, bool with_other_ranks);

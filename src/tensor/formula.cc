@@ -3,8 +3,8 @@
 #include "tensor/formula.h"
 
 #include <bit>
-#include <unordered_map>
 
+#include "base/bounded_cache.h"
 #include "base/thread_instance.h"
 #include "graph/cut.h"
 #include "tensor/faults.h"
@@ -24,10 +24,7 @@ struct Traced {
   Mask has_result;
 };
 
-struct FormulaCache {
-  Key key;
-  std::unordered_map<Key, std::shared_ptr<const Traced>, Key::Hash> formulas;
-};
+using FormulaCache = BoundedCache<Traced, max_formulas>;
 
 std::shared_ptr<const Traced> trace_formula(std::span<const Tensor> operands, Formula formula) {
   const auto trace = std::make_shared<Trace>("a fused formula");
@@ -60,8 +57,7 @@ Tensors apply_formula(FunctionRef<void(Key&)> identify, std::span<const Tensor> 
   if (cache == nullptr || is_checking_finite() || !std::ranges::all_of(operands, is_eager))
     return formula(operands);
 
-  Key& key = cache->key;
-  key.clear();
+  Key& key = cache->new_key();
   identify(key);
   Tensors given;
   given.reserve(operands.size());
@@ -69,12 +65,7 @@ Tensors apply_formula(FunctionRef<void(Key&)> identify, std::span<const Tensor> 
     key.add(x.defined() ? static_cast<int>(x.dtype()) : -1);
     if (x.defined()) key.add(given.emplace_back(x).shape());
   }
-  auto known = cache->formulas.find(key);
-  if (known == cache->formulas.end()) {
-    if (cache->formulas.size() >= max_formulas) cache->formulas.clear();
-    known = cache->formulas.emplace(key, trace_formula(operands, formula)).first;
-  }
-  const std::shared_ptr<const Traced> traced = known->second;
+  const auto traced = cache->find_or_make([&] { return trace_formula(operands, formula); });
   const Mask& has_result = traced->has_result;
   Tensors results = values_in(has_result).empty() ? Tensors() : apply_all(traced->op, given);
   for (std::size_t index = 0; index < has_result.size(); ++index) {

@@ -6,6 +6,7 @@
 #include "base/thread_instance.h"
 #include "base/working_memory.h"
 #include "compiler/profile.h"
+#include "graph/search.h"
 #include "tensor/faults.h"
 #include "tensor/level.h"
 #include "transform/delivery.h"
@@ -79,7 +80,7 @@ void compute(const CompiledCall& compiled, const CompileCache::Call& call, FlatA
   compiled.program().run(arguments.homes, outputs);
   if (!is_checking_finite()) return;
   const auto has_collective = [](const Step& step) {
-    return std::holds_alternative<Op>(step.work) && reaches_other_ranks(std::get<Op>(step.work));
+    return std::holds_alternative<Op>(step.work) && is_or_holds<prim::Collective>(std::get<Op>(step.work));
   };
   if (must_replay(outputs, std::ranges::any_of(compiled.program().plan()->steps, has_collective)))
     find_fault(call, outputs);
@@ -221,7 +222,7 @@ Tensor stand_in(const Spec& spec) {
 
 Tensor constant(const Tensor& tensor) {
   const Concrete* concrete = as_concrete(tensor);
-  if (concrete == nullptr) return tensor;
+  if (concrete == nullptr) return Access::unfrozen(tensor);
   return Access::with_weakness(
       Access::make<Concrete>(concrete->array, tensor.device(), Concrete::every_epoch), tensor.is_weak());
 }

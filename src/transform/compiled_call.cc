@@ -7,6 +7,7 @@
 #include "base/copy_elements.h"
 #include "base/fail.h"
 #include "compiler/may_throw.h"
+#include "graph/search.h"
 #include "tensor/loan.h"
 #include "tensor/trace.h"
 #include "transform/state.h"
@@ -36,14 +37,6 @@ bool can_overwrite(const Tensor& input) {
 
 // Where an argument is in a mask. Those past the 64th are in none.
 std::uint64_t bit_of(std::size_t position) { return position < 64 ? std::uint64_t{1} << position : 0; }
-
-bool calls_back(const Op& op) {
-  const auto* control = std::get_if<prim::Control>(&op);
-  if (control == nullptr) return is_one_of<prim::Callback>(op);
-  return std::ranges::any_of(control->bodies.graphs(), [](const OpGraph& body) {
-    return std::ranges::any_of(body.nodes(), calls_back, &OpGraph::Node::op);
-  });
-}
 
 void put_placeholders(TreeRef tree) {
   const Tensor placeholder = 0;
@@ -164,7 +157,8 @@ CompiledCall::CompiledCall(const CompileCache::Call& call, const FlatArguments& 
   can_fail_ = std::ranges::any_of(program_->plan()->steps, step_may_throw);
 
   // A user's callback might assign to any argument.
-  must_hold_.assign(input_count, std::ranges::any_of(graph.nodes(), calls_back, &OpGraph::Node::op));
+  must_hold_.assign(input_count,
+                    std::ranges::any_of(graph.nodes(), is_or_holds<prim::Callback>, &OpGraph::Node::op));
   for (const int input : inputs_passed_on) must_hold_[input] = true;
   is_written_back_.resize(graph.outputs.size());
   for (const auto& [input, source] : write_backs_) {
