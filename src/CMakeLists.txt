@@ -7,7 +7,8 @@ set_target_properties(wengert PROPERTIES POSITION_INDEPENDENT_CODE ON DEFINE_SYM
                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # No symbol is marked for export, so a parent project's wish to hide them cannot apply.
 set_property(TARGET wengert PROPERTY CXX_VISIBILITY_PRESET)
-# The pool's threads outlive a dlclose. Fetched dependencies are hidden, since the program may have other versions.
+# A shared library is never unloaded, since threads may hold its thread-local state.
+# Fetched dependencies are hidden, since the program may have other versions.
 target_link_options(wengert PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
 target_include_directories(wengert PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -17,18 +17,15 @@ ENGINE = [
     ["bridge", "distributed"],
     ["core"],
 ]
-# These are written as a user could have: on public headers, each other's included, and on OPEN_TO_ALL.
+# These are written as a user could have: on public headers and on OPEN_TO_ALL.
 ON_PUBLIC_HEADERS = ["nn", "optim", "data", "io", "report"]
 OPEN_TO_ALL = ["base/fail.h", "base/signals.h"]
-HEIGHTS = {
-    layer: height
-    for height, row in enumerate([*ENGINE, ON_PUBLIC_HEADERS, ["graphs", "mpi"], ["wengert"]])
-    for layer in row
-}
+ROWS = [*ENGINE, *([layer] for layer in ON_PUBLIC_HEADERS), ["graphs", "mpi"], ["wengert"]]
+HEIGHTS = {layer: height for height, row in enumerate(ROWS) for layer in row}
 # A device's instructions and libraries are known to its own layer alone.
 DEVICE_HEADERS = {
     "cpu": r"hwy/.*|xbyak/.*|\w+intrin\.h|arm_\w+\.h",
-    "cuda": r"(cu(da|blas|dnn|solver)|nvrtc)\w*\.h",
+    "cuda": r"(cu(da|blas|dnn|solver)|nccl|nvrtc)\w*\.h",
 }
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -56,11 +53,8 @@ def objection(source: Path, name: str, quoted: bool) -> str | None:
     user, used = layer_of(source), layer_of(header)
     if user == used or used not in HEIGHTS:
         return None
-    if user in ON_PUBLIC_HEADERS:
-        if not header.is_relative_to(PUBLIC) and name not in OPEN_TO_ALL:
-            return f"{user} is written on public headers and {', '.join(OPEN_TO_ALL)} alone"
-        if used in ON_PUBLIC_HEADERS:
-            return None
+    if user in ON_PUBLIC_HEADERS and not header.is_relative_to(PUBLIC) and name not in OPEN_TO_ALL:
+        return f"{user} is written on public headers and {', '.join(OPEN_TO_ALL)} alone"
     return None if HEIGHTS[used] < HEIGHTS[user] else f"{user} does not stand on {used}"
 
 

@@ -23,8 +23,6 @@ jobs:
           apt-get update
           apt-get install --yes --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
-      - name: Let the packaging tests clone the checkout
-        run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none

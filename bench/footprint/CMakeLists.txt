@@ -4,7 +4,7 @@ wengert_configure(small_mlp)
 target_link_libraries(small_mlp PRIVATE wengert)
 target_link_options(small_mlp PRIVATE -s LINKER:--gc-sections LINKER:--as-needed)
 if(WENGERT_FETCH STREQUAL ALL AND NOT BUILD_SHARED_LIBS)
-  target_link_options(small_mlp PRIVATE -static)
+  target_link_options(small_mlp PRIVATE -static -fuse-ld=gold LINKER:--icf=safe)
 else()
   # Debian has fmt and Highway only as shared libraries, to which the C++ runtime in here must not be exported.
   target_link_options(small_mlp PRIVATE -static-libstdc++ -static-libgcc -no-pie LINKER:--exclude-libs,ALL)

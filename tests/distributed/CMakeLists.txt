@@ -11,6 +11,13 @@ if(NOT WENGERT_HAS_MPI)
   return()
 endif()
 
+# What a machine without MPI builds.
+add_executable(mishaps_without_mpi mishaps.cc ${PROJECT_SOURCE_DIR}/src/mpi/absent.cc)
+wengert_configure_test(mishaps_without_mpi)
+add_test(NAME distributed_without_mpi COMMAND mishaps_without_mpi none)
+add_test(NAME distributed_needs_mpi COMMAND ${mpirun} -n 2 $<TARGET_FILE:mishaps_without_mpi> none)
+set_tests_properties(distributed_needs_mpi PROPERTIES PASS_REGULAR_EXPRESSION "built without MPI")
+
 foreach(ranks 2 3)
   add_test(NAME distributed_${ranks} COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:test_distributed> --gtest_brief=1 ${ranks})
   set_tests_properties(distributed_${ranks} PROPERTIES TIMEOUT 300 PROCESSORS ${ranks})

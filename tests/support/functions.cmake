@@ -68,7 +68,9 @@ endfunction()
 function(wengert_example_test example expected)
   if(TARGET ${example})
     add_test(NAME ${example} COMMAND ${ARGN})
-    set_tests_properties(${example} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+    # With an expression to pass, CTest ignores the exit status.
+    set_tests_properties(${example} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}"
+                                               FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error|error: ")
   endif()
 endfunction()
 

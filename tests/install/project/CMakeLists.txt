@@ -27,7 +27,6 @@ target_link_libraries(program PRIVATE fit_line)
 
 add_library(plugin MODULE)
 target_link_libraries(plugin PRIVATE fit_line)
-target_link_options(plugin PRIVATE LINKER:-z,nodelete)
 add_executable(host host.cc)
 target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})
 
