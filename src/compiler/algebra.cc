@@ -53,7 +53,11 @@ std::optional<Id> Rewriter::add_in_place(Id total, Id term, int depth) {
   const Id patch = operands[operands.size() - 2], indices = operands.back();
   const bool is_of_slices =
       element_count(spec(without_broadcast(indices)).shape) <= spec(patch).shape[scatter.axis];
-  if (!is_of_slices || !is_small_part(element_count(spec(patch).shape), spec(term))) return std::nullopt;
+  // Slices may all fall on one place, where each would be rounded against the total. So they must be few.
+  constexpr std::int64_t most_roundings = 16;
+  if (!is_of_slices || spec(patch).shape[scatter.axis] > most_roundings ||
+      !is_small_part(element_count(spec(patch).shape), spec(term)))
+    return std::nullopt;
   const std::optional<Id> earlier =
       into_zeros != nullptr ? total : add_in_place(total, operands[0], depth - 1);
   if (!earlier) return std::nullopt;

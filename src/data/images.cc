@@ -65,7 +65,7 @@ Tensor resize_nearest(const Tensor& images, int axis, std::int64_t length) {
 /// Each new pixel is a mean of old ones, weighted by a triangle around its centre.
 Tensor resize_linear(const Tensor& images, int axis, std::int64_t length, bool antialias) {
   const std::int64_t old_length = images.size(axis);
-  if (length == old_length) return images;
+  if (length == old_length) return cast(images, images.dtype());  // Not frozen, like any result.
   const double scale = static_cast<double>(old_length) / static_cast<double>(length);
   const double radius = antialias ? std::max(scale, 1.0) : 1.0;
   const auto taps = static_cast<std::int64_t>(std::ceil(2 * radius));

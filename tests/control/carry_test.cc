@@ -115,6 +115,14 @@ TEST(LargeCarry, GoesThroughAnyNumberOfStepsOfAWhileLoop) {
   }
 }
 
+TEST(LargeCarry, KeepsManySmallTermsForOneRow) {
+  const auto step = compile([](const Tensor& table, const Tensor& rows) {
+    return table + grad([&](const Tensor& t) { return sum(take(t, rows, 0)); })(table);
+  });
+  const Tensor table = full({100'000, 1}, 0x1p24, f32, device());
+  EXPECT_EQ((step(table, zeros({1000}, i64, device()))[{0, 0}].item<double>()), 0x1p24 + 1000);
+}
+
 TEST(LargeCarry, IsUnchangedAfterAStepFails) {
   const auto fill = compile([](Tensor& table, const Tensor& indices) {
     const auto cell = [](const Tensor& before, const Tensor& index) {

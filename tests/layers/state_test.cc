@@ -238,6 +238,21 @@ TEST(Frozen, MayStartALoopOrBeOneBranch) {
   EXPECT_TRUE(kept.is_frozen());
 }
 
+TEST(Frozen, IsNotWhatALoopComputes) {
+  Tensor first = scalar(1);
+  nn::freeze(first);
+  const auto descend = [](const Tensor& x, const Tensor& /*step*/) {
+    return std::pair{x - 0.25 * grad(square)(x), x};
+  };
+  const auto [last, each] = scan(descend, first, values({0, 0, 0}));
+  expect_close(last, scalar(0.125));
+  EXPECT_FALSE(each.is_frozen());
+  const auto keep = [](const Tensor& x, const Tensor& /*step*/) { return std::pair{x, x}; };
+  const auto [kept, copies] = scan(keep, first, values({0, 0}));
+  EXPECT_TRUE(kept.is_frozen());
+  EXPECT_FALSE(copies.is_frozen());
+}
+
 TEST(Frozen, HidesNoResultFromAJacobian) {
   Tensor bias = values({1, 2});
   nn::freeze(bias);

@@ -126,6 +126,13 @@ TEST_F(Linalg, DeterminantOverflowsOnlyIfItsValueDoes) {
   }
   expect_value(OF_X(det(diag(x))), values({1e200, 1e200, 0}), scalar(0));
   expect_value(OF_X(det(diag(x))), values({1e200, -1e200}), scalar(-inf));
+  if (device() == cpu) {
+    for (const Tensor& pivots :
+         {values({1e-100, 1e-100, 1e250, 1, 1e70}), values({1e100, 1e100, 1e-260, 1, 1e-70})}) {
+      const Tensor slopes = grad([](const Tensor& x) { return det(diag(x)); })(pivots);
+      expect_close(slopes / (prod(pivots) / pivots), ones({5}, f64), 1e-13);
+    }
+  }
   // No one pivot is extreme here.
   expect_value(OF_X(det(diag(x))),
                concat({full({40}, 0x1p30, f64, device()), full({40}, 0x1p-30, f64, device())}), scalar(1));

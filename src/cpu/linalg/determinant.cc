@@ -74,6 +74,9 @@ template <class Scalar>
 Dense<Scalar> cofactors_of_upper(const Lu<Scalar>& lu) {
   const Dense<Scalar>& u = lu.factors;
   Dense<Scalar> cofactors(lu.size, lu.size);
+  const auto is_extreme = [](Scalar x) { return exponent_to_set_aside(size_of_entry(x)) != 0; };
+  bool has_extreme_entry = false;
+  for (Index i = 0; i < lu.size; ++i) has_extreme_entry |= std::any_of(u[i] + i, u[i] + lu.size, is_extreme);
   LongProduct<Scalar> later_pivots = {lu.sign};
   for (Index j = lu.size - 1; j >= 0; later_pivots *= u[j][j], --j) {
     Scalar* const row = cofactors[j];
@@ -81,17 +84,24 @@ Dense<Scalar> cofactors_of_upper(const Lu<Scalar>& lu) {
     row[j] = later_pivots.mantissa;
     int exponent = later_pivots.exponent;
     for (Index i = j - 1; i >= 0; --i) {
+      int of_pivot_row = 0;
+      if (has_extreme_entry) {
+        const auto by_size = [](Scalar x) { return size_of_entry(x); };
+        of_pivot_row =
+            exponent_to_set_aside(by_size(*std::ranges::max_element(u[i] + i, u[i] + j + 1, {}, by_size)));
+      }
+      const Scalar pivot = shifted(u[i][i], -of_pivot_row);
       Scalar sum = 0;
       double largest = 0;
       for (Index k = i + 1; k <= j; ++k) {
-        sum -= u[i][k] * row[k];
-        row[k] *= u[i][i];
+        sum -= shifted(u[i][k], -of_pivot_row) * row[k];
+        row[k] *= pivot;
         largest = std::max(largest, size_of_entry(row[k]));
       }
       row[i] = sum;
       const int aside = exponent_to_set_aside(std::max(largest, size_of_entry(sum)));
       for (Index k = i; aside != 0 && k <= j; ++k) row[k] = shifted(row[k], -aside);
-      exponent += aside;
+      exponent += aside + of_pivot_row;
     }
     for (Index k = 0; exponent != 0 && k <= j; ++k) row[k] = shifted(row[k], exponent);
   }

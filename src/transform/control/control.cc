@@ -62,10 +62,15 @@ void check_same_plain_part(TreeRef a, TreeRef b, const char* complaint) {
        "{} in structure or in a plain value.\n  Keep what varies in a Tensor of fixed shape.", complaint);
 }
 
-void keep_frozen_in_both(TreeRef result, TreeRef other) {
+Mask frozen_marks(TreeRef tree) {
   Mask marks;
-  for_each_leaf(other,
+  for_each_leaf(tree,
                 [&](const Tensor& tensor, const Leaf& /*leaf*/) { marks.push_back(tensor.is_frozen()); });
+  return marks;
+}
+
+void keep_frozen_in_both(TreeRef result, TreeRef other) {
+  const Mask marks = frozen_marks(other);
   auto mark = marks.begin();
   mark_frozen(result,
               [&](const Tensor& tensor, const Leaf& /*leaf*/) { return *mark++ && tensor.is_frozen(); });
@@ -73,19 +78,23 @@ void keep_frozen_in_both(TreeRef result, TreeRef other) {
 
 Tensors next_carry(TreeRef carry, TreeRef next) {
   check_same_plain_part(carry, next, "the carry that the body returns differs from the one it was given");
+  keep_frozen_in_both(carry, next);
   return leaves(next);
 }
 
 // Traces and applies a loop whose last carried operands are the tensors of `carry`. A plain number among them
-// takes the type that the body gives it, for which the body is traced again.
+// takes the type that the body gives it, and a frozen tensor that the body replaces thaws. For either, the
+// body is traced again.
 Tensors run_loop(const prim::Control& op, TreeRef carry, Tensors operands,
                  FunctionRef<Tensors(const Tensors&)> step) {
   const std::size_t first_leaf = op.carried - leaves(carry).size();
   BodyTrace trace(op, operands);
+  const Mask marks = frozen_marks(carry);
   Tensors outputs = step(trace.inputs);
+  const bool has_thawed = frozen_marks(carry) != marks;
   const auto must_change = [&](int index) { return gives_way(operands[index], outputs[index]); };
   for (int index = 0; index < op.carried; ++index) {
-    if (!must_change(index)) continue;
+    if (!must_change(index) && !has_thawed) continue;
     trace.end();
     for (; index < op.carried; ++index) {
       if (must_change(index)) operands[index] = converted_like(operands[index], outputs[index]);
@@ -140,7 +149,9 @@ void scan(TreeRef carry, TreeRef entry, FunctionRef<std::pair<TreeRef, TreeRef>(
     return outputs;
   });
   set_leaves(returned->first, part_of(results, 0, op.carried));
+  keep_frozen_in_both(returned->first, carry);
   set_leaves(returned->second, part_of(results, op.carried));
+  unfreeze(returned->second);
 }
 
 void while_loop(TreeRef carry, FunctionRef<Tensor()> test, FunctionRef<TreeRef()> step, Caller caller) {
@@ -148,15 +159,13 @@ void while_loop(TreeRef carry, FunctionRef<Tensor()> test, FunctionRef<TreeRef()
   const Tensor first_flag = as_flag(call_user(test));
   const Tensors operands = joined({first_flag}, leaves(carry));
   const prim::Control op{Form::while_loop, static_cast<int>(operands.size())};
-  std::optional<TreeRef> returned;
   const Tensors results = run_loop(op, carry, operands, [&](const Tensors& inputs) {
     set_leaves(carry, part_of(inputs, 1));
-    const Tensors next = next_carry(carry, returned.emplace(call_user(step)));
+    const Tensors next = next_carry(carry, call_user(step));
     set_leaves(carry, next);
     return joined({as_flag(call_user(test)).to(inputs[0].device())}, next);
   });
   set_leaves(carry, part_of(results, 1));
-  keep_frozen_in_both(carry, *returned);
 }
 
 bool cond(const Tensor& flag, FunctionRef<TreeRef(bool)> run_branch, Caller caller) {
