@@ -12,15 +12,31 @@ namespace {
 std::int64_t rows_of(const Layout& layout) { return layout.shape[layout.rank() - 2]; }
 std::int64_t columns_of(const Layout& layout) { return layout.shape.back(); }
 
-// Calls `visit(row, its bytes)` for each row of matrix `position` of an operand.
-void for_each_row(std::byte* data, const Layout& layout, std::int64_t position, const auto& visit) {
-  const std::int64_t rows = rows_of(layout), row_bytes = columns_of(layout) * size_of(layout.dtype);
-  for (std::int64_t row = 0; row < rows; ++row) visit(row, data + (position * rows + row) * row_bytes);
+// How many real numbers a row of an operand has.
+std::int64_t parts_in_a_row(const Layout& layout) {
+  return columns_of(layout) * (is_complex(layout.dtype) ? 2 : 1);
 }
 
-// How many real numbers a row of an operand has.
-std::size_t parts_in_a_row(const Layout& layout) {
-  return columns_of(layout) * (is_complex(layout.dtype) ? 2 : 1);
+// Calls `visit` with the real numbers of matrix `position` of an operand.
+void visit_stored(std::byte* data, const Layout& layout, std::int64_t position, const auto& visit) {
+  const Index stride = parts_in_a_row(layout), first = position * rows_of(layout) * stride;
+  if (real_type(layout.dtype) == f32)
+    return visit(Matrix<float>{reinterpret_cast<float*>(data) + first, stride});
+  visit(Matrix<double>{reinterpret_cast<double*>(data) + first, stride});
+}
+
+template <class From, class To>
+void convert(Matrix<From> from, Matrix<To> to, const Layout& layout) {
+  const Index rows = rows_of(layout), columns = parts_in_a_row(layout);
+  if (rows * columns <= most_tiny_entries) {
+    for (Index i = 0; i < rows; ++i) {
+      for (Index j = 0; j < columns; ++j) to.from(i, 0).data[j] = static_cast<To>(from.from(i, 0).data[j]);
+    }
+    return;
+  }
+  const BlockFunction convert_row = find_conversion(dtype_of<std::remove_const_t<From>>, dtype_of<To>);
+  for (Index i = 0; i < rows; ++i)
+    convert_row(to.from(i, 0).data, from.from(i, 0).data, nullptr, nullptr, columns);
 }
 
 class BatchKernel final : public Kernel {
@@ -28,9 +44,9 @@ class BatchKernel final : public Kernel {
   BatchKernel(const Request& request, MatrixWork work) : request_(request), work_(std::move(work)) {
     const Layout& first = request.inputs[0];
     count_ = first.count() / (rows_of(first) * columns_of(first));
-    // Setting one up takes about as long as a 6 x 6 factorization.
+    // Setting one up takes about as long as a 4 x 4 factorization.
     const double each =
-        200 + static_cast<double>(rows_of(first) * columns_of(first)) * static_cast<double>(rows_of(first));
+        50 + static_cast<double>(rows_of(first) * columns_of(first)) * static_cast<double>(rows_of(first));
     parts = {parts_for(each * static_cast<double>(count_), count_, request.threads)};
   }
 
@@ -55,22 +71,17 @@ class BatchKernel final : public Kernel {
 template <class Scalar>
 Dense<Scalar> BatchItem::read(int input) const {
   const Layout& layout = request_.inputs[input];
-  const BlockFunction convert = find_conversion(real_type(layout.dtype), f64);
   Dense<Scalar> matrix(rows_of(layout), columns_of(layout));
-  for_each_row(task_.operands[input], layout, position_, [&](std::int64_t row, const std::byte* stored) {
-    convert(matrix[row], stored, nullptr, nullptr, parts_in_a_row(layout));
-  });
+  visit_stored(task_.operands[input], layout, position_,
+               [&](auto stored) { convert(stored, parts_of(matrix.view()), layout); });
   return matrix;
 }
 
 template <class Scalar>
 void BatchItem::write(int output, const Dense<Scalar>& matrix) const {
   const Layout& layout = request_.outputs[output];
-  const BlockFunction convert = find_conversion(f64, real_type(layout.dtype));
-  for_each_row(task_.operands[request_.inputs.size() + output], layout, position_,
-               [&](std::int64_t row, std::byte* stored) {
-                 convert(stored, matrix[row], nullptr, nullptr, parts_in_a_row(layout));
-               });
+  visit_stored(task_.operands[request_.inputs.size() + output], layout, position_,
+               [&](auto stored) { convert(parts_of(matrix.view()), stored, layout); });
 }
 
 template Dense<double> BatchItem::read(int) const;
@@ -81,7 +92,7 @@ template void BatchItem::write(int, const Dense<Complex>&) const;
 void BatchItem::write_nans() const {
   for (int output = 0; output < std::ssize(request_.outputs); ++output) {
     const Layout& layout = request_.outputs[output];
-    Dense<double> parts(rows_of(layout), static_cast<std::int64_t>(parts_in_a_row(layout)));
+    Dense<double> parts(rows_of(layout), parts_in_a_row(layout));
     std::fill_n(parts[0], parts.rows * parts.stride, std::numeric_limits<double>::quiet_NaN());
     write(output, parts);
   }
