@@ -1,6 +1,7 @@
 // Calling a Graph, and looking at its values and gradients.
 
 #include "base/lists.h"
+#include "base/transport.h"
 #include "graph/cut.h"
 #include "graphs/structure.h"
 #include "tensor/operands.h"
@@ -36,7 +37,7 @@ class Run {
   std::shared_ptr<const Lowered> lower(const Request& request) const {
     Key key;
     key.add(std::vector<std::int64_t>{mode_ == Mode::training, device_ == cpu, request.with_effects,
-                                      std::ssize(request.wanted)});
+                                      std::ssize(request.wanted), rank_count()});
     key.add(lengths_);
     for (const Ref ref : joined(request.wanted, request.varied))
       key.add(std::int64_t{ref.node} << 32 | ref.result);
@@ -48,6 +49,7 @@ class Run {
       Refs roots = joined(request.wanted, request.varied);
       for (const int position : values_in(needed_nodes(structure_, roots, mode_)))
         require_given(structure_.nodes[position]);
+      if (request.with_effects && mode_ == Mode::training && rank_count() > 1) refuse_traced_state();
       return Lowered(structure_, request, {lengths, mode_, device_});
     });
   }
@@ -76,6 +78,19 @@ class Run {
   void require_given(const Node& node) const {
     if (node.kind == NodeKind::input && !inputs_[node.slot].defined())
       fail(ErrorKind::value, "the input \"{}\" is needed, but was not given.", node.name);
+  }
+
+  // Tracing took batch norm and dropout apart, in the form that they have in a single process.
+  void refuse_traced_state() const {
+    for (const int position : values_in(needed_nodes(structure_, structure_.effects.training, mode_))) {
+      const Node& node = structure_.nodes[position];
+      if (!node.is_traced || node.operation != assign_operation) continue;
+      fail(ErrorKind::value,
+           "the traced graph advances its state \"{}\" as if there were no other ranks.\n"
+           "  Train the model itself. Or call the graph in the scope of a wg::distributed::Alone, to keep "
+           "batch statistics to each rank and draw the same dropout masks on all.",
+           structure_.name_of(node.operands[0]));
+    }
   }
 
   void bind(int position, const Tensor& input) {

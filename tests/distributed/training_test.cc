@@ -239,6 +239,38 @@ TEST(Ranks, DrawTheirOwnDropoutMasksFromOneState) {
   expect_same_on_all_ranks(dropout);
 }
 
+TEST(Ranks, ShareTheStatisticsOfAGraphsBatchNormUnlessAlone) {
+  wg::Graph graph;
+  graph.input({"x", {2, 1}});
+  graph.set_outputs(
+      {graph.add("y", "batch_norm",
+                 {"x", graph.parameter("weight", ones({1})), graph.parameter("bias", zeros({1})),
+                  graph.state("mean", zeros({1})), graph.state("variance", ones({1}))},
+                 {{"momentum", 1.0}})});
+  const int rank = dist::rank();
+  const auto mean_after_call = [&] {
+    graph(full({2, 1}, 2.0 * rank));
+    return graph.value("mean", {}).item<double>();
+  };
+  {
+    const dist::Alone alone;
+    EXPECT_NEAR(mean_after_call(), 2 * rank, 1e-6);
+  }
+  EXPECT_NEAR(mean_after_call(), dist::size() - 1, 1e-6);
+}
+
+TEST(Ranks, RefuseToTrainATracedGraphsStateUnlessAlone) {
+  if (dist::size() == 1) GTEST_SKIP();
+  const Tensor x = tensor({1.0F, 3.0F}, {2, 1});
+  std::optional<dist::Alone> alone(std::in_place);
+  wg::Graph graph = wg::Graph::trace(nn::BatchNorm(1), {{"x", {2, 1}}});
+  expect_close(graph(x), x - 2, 1e-4);
+  alone.reset();
+  WG_EXPECT_ERROR(graph(x), value, "as if there were no other ranks");
+  nn::eval(graph);
+  expect_close(graph(x), (x - 0.2) / std::sqrt(1.1), 1e-4);
+}
+
 TEST(Ranks, AugmentApartAndLeaveTheirGeneratorAlike) {
   Rng rng(0);
   const Tensor images = broadcast_to(arange(3, f32), {64 + dist::rank(), 1, 3, 3});
