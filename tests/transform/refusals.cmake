@@ -1,6 +1,6 @@
 foreach(case IN ITEMS "REFERENCE_MEMBER=none may be a reference" "MISSING_FIELD=only 1 name" "DERIVED_FIELD=decompose"
                       "MAX=use maximum" "CAPTURE=wg::constant" "POINTER=not a tree" "PLAIN_NUMBERS=has no gradient"
-                      "NUMBER_WRITTEN_BACK=no type named|no match")
+                      "NUMBER_WRITTEN_BACK=cannot be called with these arguments")
   string(REPLACE "=" ";" case "${case}")
   list(GET case 0 macro)
   list(GET case 1 message)
