@@ -49,7 +49,8 @@ class Run {
       Refs roots = joined(request.wanted, request.varied);
       for (const int position : values_in(needed_nodes(structure_, roots, mode_)))
         require_given(structure_.nodes[position]);
-      if (request.with_effects && mode_ == Mode::training && rank_count() > 1) refuse_traced_state();
+      const bool trains = mode_ == Mode::training && (request.with_effects || !request.varied.empty());
+      if (trains && rank_count() > 1) refuse_traced_state();
       return Lowered(structure_, request, {lengths, mode_, device_});
     });
   }
@@ -80,15 +81,15 @@ class Run {
       fail(ErrorKind::value, "the input \"{}\" is needed, but was not given.", node.name);
   }
 
-  // Tracing took batch norm and dropout apart, in the form that they have in a single process.
+  // Tracing took batch norm and dropout apart, in the form that they had in the one process that traced them.
   void refuse_traced_state() const {
     for (const int position : values_in(needed_nodes(structure_, structure_.effects.training, mode_))) {
       const Node& node = structure_.nodes[position];
       if (!node.is_traced || node.operation != assign_operation) continue;
       fail(ErrorKind::value,
-           "the traced graph advances its state \"{}\" as if there were no other ranks.\n"
-           "  Train the model itself. Or call the graph in the scope of a wg::distributed::Alone, to keep "
-           "batch statistics to each rank and draw the same dropout masks on all.",
+           "the traced graph cannot share its state \"{}\" with the other ranks.\n"
+           "  Train the model itself. Or call the graph in the scope of a wg::distributed::Alone, to run it "
+           "just as it was traced.",
            structure_.name_of(node.operands[0]));
     }
   }

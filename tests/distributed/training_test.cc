@@ -266,7 +266,9 @@ TEST(Ranks, RefuseToTrainATracedGraphsStateUnlessAlone) {
   wg::Graph graph = wg::Graph::trace(nn::BatchNorm(1), {{"x", {2, 1}}});
   expect_close(graph(x), x - 2, 1e-4);
   alone.reset();
-  WG_EXPECT_ERROR(graph(x), value, "as if there were no other ranks");
+  WG_EXPECT_ERROR(graph(x), value, "cannot share its state");
+  const std::string total = graph.add("total", "sum", {graph.outputs()[0]});
+  WG_EXPECT_ERROR(graph.gradients(total, {"x"}, {{"x", x}}), value, "cannot share its state");
   nn::eval(graph);
   expect_close(graph(x), (x - 0.2) / std::sqrt(1.1), 1e-4);
 }
