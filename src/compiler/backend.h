@@ -32,6 +32,9 @@ class Backend {
   /// Whether a composite primitive has a kernel here. If not, it is decomposed.
   virtual bool has_kernel(const Op& composite) const = 0;
 
+  /// Whether its loops can look up the rows of a table.
+  virtual bool has_lookups() const { return false; }
+
   /// May put a library's call in place of several nodes of a simplified graph.
   virtual void use_libraries(OpGraph& /*graph*/) const {}
 

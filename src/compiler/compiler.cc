@@ -27,6 +27,7 @@ Schedule make_schedule(const OpGraph& graph, const Signature& signature, const B
     schedule.plan.outputs[index].replaces = signature.outputs[index].replaces;
   fuse(schedule);
   deinterleave(schedule);
+  if (backend.has_lookups()) fuse_lookups(schedule);
   return schedule;
 }
 

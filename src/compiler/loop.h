@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
@@ -13,6 +14,8 @@ namespace wengert {
 struct Instruction {
   enum class Kind : std::uint8_t {
     load,      ///< The element of input `arguments[0]`, converted to `type`. Each input is loaded once.
+    lookup,    ///< On the CPU: a load, moved on by `integer` elements for each unit of i64 input
+               ///< `arguments[1]`.
     constant,  ///< `real` for f32 and f64, `integer` for i64.
     index,     ///< The row-major position in the loop's shape, as i64.
     convert,   ///< `arguments[0]` as `type`. To i64 truncates and saturates, and NaN gives 0.
@@ -48,6 +51,8 @@ inline bool is_elementwise(const Op& op) {
 ///
 /// An input is loaded as the `compute_type` of its own type, and a result has that of its output, except that
 /// a boolean may be loaded as, or stored from, any of the three.
+///
+/// A lookup's table has stride 1 along the last axis, where its indices have stride 0.
 struct Loop {
   struct Result {
     int value = 0;
@@ -62,6 +67,8 @@ struct Loop {
 
   std::vector<Instruction> body;
   std::vector<Result> results;  ///< One for each output.
+
+  bool has(Instruction::Kind kind) const { return std::ranges::count(body, kind, &Instruction::kind) > 0; }
 };
 
 }  // namespace wengert

@@ -13,15 +13,11 @@ namespace {
 const std::map<std::string_view, bool CompilerOptions::*>& switches() {
   return made_once([] {
     return std::map<std::string_view, bool CompilerOptions::*>{
-        {"simplify", &CompilerOptions::simplify},
-        {"fuse", &CompilerOptions::fuse},
-        {"recompute", &CompilerOptions::recompute},
-        {"deinterleave", &CompilerOptions::deinterleave},
-        {"tile", &CompilerOptions::tile},
-        {"transpose", &CompilerOptions::transpose},
-        {"split_scan", &CompilerOptions::split_scan},
-        {"overlap", &CompilerOptions::overlap},
-        {"generate", &CompilerOptions::generate}};
+        {"simplify", &CompilerOptions::simplify},         {"fuse", &CompilerOptions::fuse},
+        {"recompute", &CompilerOptions::recompute},       {"deinterleave", &CompilerOptions::deinterleave},
+        {"fuse_lookups", &CompilerOptions::fuse_lookups}, {"tile", &CompilerOptions::tile},
+        {"transpose", &CompilerOptions::transpose},       {"split_scan", &CompilerOptions::split_scan},
+        {"overlap", &CompilerOptions::overlap},           {"generate", &CompilerOptions::generate}};
   });
 }
 

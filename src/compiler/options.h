@@ -10,6 +10,7 @@ struct CompilerOptions {
   bool fuse = true;
   bool recompute = true;
   bool deinterleave = true;
+  bool fuse_lookups = true;
   bool tile = true;
   bool transpose = true;  ///< Putting a tile's rows in the vector lanes.
   bool split_scan = true;

@@ -63,6 +63,9 @@ void fuse(Schedule& schedule);
 /// them.
 void deinterleave(Schedule& schedule);
 
+/// Takes each Gather of whole rows into the loop that alone reads them.
+void fuse_lookups(Schedule& schedule);
+
 /// All of the passes so far.
 Schedule make_schedule(const OpGraph& graph, const Signature& signature, const Backend& backend,
                        int carried = 0);

@@ -9,6 +9,7 @@ namespace {
 std::string describe(const Loop& loop) {
   std::string text;
   for (const Instruction& instruction : loop.body) {
+    if (instruction.kind == Instruction::Kind::lookup) text += " lookup";
     if (instruction.kind == Instruction::Kind::compute) text += fmt::format(" {}", name(instruction.opcode));
   }
   for (const Loop::Result& result : loop.results) {

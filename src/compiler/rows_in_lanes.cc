@@ -77,8 +77,9 @@ class Turner {
         can_turn_(tile.intermediate_bytes.size(), true) {
     for (std::size_t index = 0; index < steps_.size(); ++index) {
       Step& step = steps_[index];
-      if (std::holds_alternative<Loop>(step.work) ? separate_rows(step, rows)
-                                                  : is_plain_matmul(step, splits[index], rows))
+      const Loop* loop = std::get_if<Loop>(&step.work);
+      if (loop != nullptr ? !loop->has(Instruction::Kind::lookup) && separate_rows(step, rows)
+                          : is_plain_matmul(step, splits[index], rows))
         continue;
       step.for_each_operand([&](const Operand& operand) {
         if (operand.place == Operand::Place::arena) can_turn_[operand.index] = false;

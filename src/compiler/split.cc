@@ -12,7 +12,7 @@ Split along_first_axis(const Step& step) {
 }
 
 std::vector<Split> splits(const Loop& loop, const Step& step) {
-  if (std::ranges::count(loop.body, Instruction::Kind::index, &Instruction::kind) > 0) return {};
+  if (loop.has(Instruction::Kind::index)) return {};
   Split split = along_first_axis(step);
   for (std::size_t index = 0; index < step.outputs.size(); ++index) {
     const Layout& layout = step.outputs[index].layout;

@@ -44,6 +44,7 @@ class CpuBackend final : public Backend {
   std::int64_t cache_bytes() const override { return l2_bytes; }
   int vector_bytes() const override { return kernels::vector_bytes(); }
   bool has_kernel(const Op& /*composite*/) const override { return true; }
+  bool has_lookups() const override { return true; }
 
   std::unique_ptr<Executable> load(const Plan& plan, const LoadOptions& options) override {
     return std::make_unique<CpuExecutable>(plan, options.threads);

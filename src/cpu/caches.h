@@ -23,6 +23,17 @@ constexpr std::int64_t odd_lines(std::int64_t count) {
   return (ceil_div(count, line) | 1) * line;
 }
 
+/// No hardware prefetcher can guess which row of a table is next. This many short ones take about as long to
+/// move as memory takes to answer.
+inline constexpr std::int64_t rows_ahead = 16;
+
+/// Asks for the start of a row. The prefetcher follows a long one by itself, after about a kilobyte.
+// Left out of line, GCC takes it for a function without effect and drops the call.
+[[gnu::always_inline]] inline void prefetch_row(const std::byte* row, std::int64_t bytes) {
+  for (std::int64_t offset = 0; offset < std::min<std::int64_t>(bytes, 1024); offset += memory_alignment)
+    __builtin_prefetch(row + offset);
+}
+
 /// Into how many parts to divide the merging of `copies` of some totals, each left by another core.
 inline int parts_to_merge(int copies, std::int64_t bytes_each, int threads) {
   constexpr double bytes_per_nanosecond = 16;

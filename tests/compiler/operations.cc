@@ -105,12 +105,13 @@ int assembly(ProgramWriter& writer, int x) {
     target.set({range}, value[range]);
     return target;
   };
-  switch (writer.below(length == 0 ? 3 : 6)) {
+  switch (writer.below(length == 0 ? 3 : spec.shape[0] == 0 ? 6 : 7)) {
     case 0: return WG_LINE(concat({a, b}, axis), x, writer.shaped(other, writer.dtype()));
     case 1: return WG_LINE(stack({b, a, b}, axis), x, writer.shaped(spec.shape, spec.dtype));
     case 2: return WG_LINE(overwritten(a, b), x, writer.shaped(spec.shape, spec.dtype));
     case 3: return WG_LINE(take(a, b, axis), x, writer.argument({other_length}, i64, length));
     case 4: return WG_LINE(take_along_axis(a, b, axis), x, writer.argument(other, i32, length));
+    case 6: return WG_LINE(sum(take(a, b, 0), 1), x, writer.argument({other_length, 3}, i64, spec.shape[0]));
     default: return WG_LINE(a + cast(arange(a.size(-1), i64, a.device()) % 3, a.dtype()), x);
   }
 }

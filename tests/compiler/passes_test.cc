@@ -131,6 +131,34 @@ TEST(Fuse, SumsOfOneIntermediateShareALoop) {
   EXPECT_EQ(count_of("loop", plan_of(formula, {zeros({50, 70}), zeros({70, 70})})), 1);
 }
 
+TEST(Fuse, ALoopLooksUpTheRowsThatItAloneReads) {
+  const Tensors arguments = {zeros({50, 8}), zeros({6, 4}, i64)};
+  const auto bags = [](const Tensors& in) { return Tensors{sum(embedding(in[1], in[0]), 1)}; };
+  EXPECT_EQ(count_of("gather", plan_of(bags, arguments)), 0);
+  const auto also_returned = [](const Tensors& in) {
+    const Tensor rows = embedding(in[1], in[0]);
+    return Tensors{sum(rows, 1), rows};
+  };
+  EXPECT_EQ(count_of("gather", plan_of(also_returned, arguments)), 1);
+}
+
+TEST(Fuse, ALookupSeesTheTableAsItWas) {
+  const auto sum_then_clear = compile([](const Tensor& x, const Tensor& rows) {
+    Tensor table = x + 1;
+    const Tensor taken = take(table, rows, 0);
+    table.set({slice(0, 2)}, 0);
+    return std::pair{sum(taken, 0), table};
+  });
+  const auto [total, table] = sum_then_clear(values({1, 2, 3, 4, 5, 6}, {3, 2}), values({2, 0, 0}, {3}, i64));
+  expect_close(total, values({10, 13}));
+  expect_close(table, values({0, 0, 0, 0, 6, 7}, {3, 2}));
+
+  const auto replace_by_lookup = compile([](Tensor& x, const Tensor& rows) { x = take(x, rows, 0) + x[0]; });
+  Tensor x = values({1, 2, 3, 4, 5, 6}, {3, 2});
+  replace_by_lookup(x, values({2, 0, 1}, {3}, i64));
+  expect_close(x, values({6, 8, 2, 4, 4, 6}, {3, 2}));
+}
+
 TEST(Recompute, ADifferenceOfBroadcastsNeverReachesMemory) {
   const auto formula = [](const Tensors& in) {
     const Tensor difference = in[0] - in[1];

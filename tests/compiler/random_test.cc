@@ -108,6 +108,7 @@ void with_any_passes(const RandomProgram& program, Generator& generator) {
                         .fuse = at_random(),
                         .recompute = at_random(),
                         .deinterleave = at_random(),
+                        .fuse_lookups = at_random(),
                         .transpose = at_random(),
                         .split_scan = at_random(),
                         .generate = at_random(),

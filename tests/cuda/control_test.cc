@@ -88,6 +88,18 @@ TEST(HostControl, PlansTheSolverExampleForTheGpu) {
   }
 }
 
+TEST(HostControl, KeepsTheGatherInABodyOfHostValues) {
+  const auto add_rows = [](const Tensor& total) {
+    return total + sum(take(outer(total, total), cast(total > 2, i64), 0), 0);
+  };
+  const auto function = [&](const Tensor& x) {
+    const auto is_small = [](const Tensor& total) { return sum(total) < 100; };
+    return x + to(sum(while_loop(is_small, add_rows, ones({8}, f64))), cuda);
+  };
+  const Plan body = gpu::plan_bodies(controls_in(function).at(0), gpu::backend()).at(0);
+  EXPECT_EQ(std::ranges::count_if(body.steps, [](const Step& step) { return step.is<prim::Gather>(); }), 1);
+}
+
 Tensor checked_root(const Tensor& x) {
   const auto checked = [](auto u) {
     if (u < 0) throw std::domain_error("a negative number");

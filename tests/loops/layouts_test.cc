@@ -55,6 +55,18 @@ TEST_P(LoopLayouts, InterleavedAndReversed) {
   }
 }
 
+TEST_P(LoopLayouts, LookUpRowsOfEveryLength) {
+  for (const DType dtype : {u8, f16, f32, f64}) {
+    for (const std::int64_t columns : {2, 3, 7, 8, 15, 16, 17, 33, 700}) {
+      LoopCase c({23, 3, 5, columns});
+      const int rows = c.lookup(dtype, 11, {0, columns, 0, 1}, {5, 0, 1, 0});
+      c.store(rows, dtype);
+      c.reduce(rows, Reduction::sum, 0b0100, compute_type(dtype));
+      c.check();
+    }
+  }
+}
+
 TEST_P(LoopLayouts, IndexIsRowMajorWhateverTheBlocks) {
   LoopCase c({3, 70, 300});
   c.store(c.compute(Opcode::add, c.index(), c.load(i64, {21000, 1, 70})), i64);

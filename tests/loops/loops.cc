@@ -110,6 +110,19 @@ int LoopCase::load(DType dtype, const Dims& strides, std::optional<DType> as) {
   return append({.kind = Kind::load, .type = as.value_or(compute_type(dtype)), .arguments = {number}});
 }
 
+int LoopCase::lookup(DType dtype, std::int64_t rows, const Dims& strides, const Dims& index_strides) {
+  const std::int64_t pitch = span_of({dtype, shape, strides}).end;
+  Array& table = inputs.emplace_back(strided_array(row_major_layout(dtype, {rows * pitch})));
+  for (std::int64_t offset = 0; offset < rows * pitch; ++offset) write(table, offset, generator() % 7);
+  table.layout = {dtype, shape, strides};
+  const Array& indices = inputs.emplace_back(strided_array({i64, shape, index_strides}));
+  for (std::int64_t offset = 0; offset < span_of(indices.layout).end; ++offset)
+    write(indices, offset, generator() % rows);
+  const int last = std::ssize(inputs) - 1;
+  return append(
+      {.kind = Kind::lookup, .type = compute_type(dtype), .arguments = {last - 1, last}, .integer = pitch});
+}
+
 int LoopCase::constant(DType type, int value) {
   return append({.kind = Kind::constant, .type = type, .real = static_cast<double>(value), .integer = value});
 }
@@ -160,6 +173,12 @@ std::vector<Array> LoopCase::evaluate() const {
       const int* from = line.arguments.data();
       switch (line.kind) {
         case Kind::load: values[i] = read(inputs[*from], offset_of(inputs[*from].layout, index)); break;
+        case Kind::lookup: {
+          const Array &table = inputs[from[0]], &rows = inputs[from[1]];
+          const auto row = static_cast<std::int64_t>(read(rows, offset_of(rows.layout, index)));
+          values[i] = read(table, offset_of(table.layout, index) + row * line.integer);
+          break;
+        }
         case Kind::constant: values[i] = line.real; break;
         case Kind::index: values[i] = position; break;
         case Kind::convert: values[i] = values[*from]; break;

@@ -26,6 +26,8 @@ struct LoopCase {
   /// Adds an input of small whole numbers, whose sums are exact in any order, and returns its value.
   int load(DType dtype, const Dims& strides, std::optional<DType> as = {});
   int load(DType dtype) { return load(dtype, row_major_layout(dtype, shape).strides); }
+  /// Adds a table of `rows` whose other strides are `strides`, and indices into it.
+  int lookup(DType dtype, std::int64_t rows, const Dims& strides, const Dims& index_strides);
   int constant(DType type, int value);
   int index();
   int convert(int value, DType type);

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu/caches.h"
 #include "cpu/instructions.h"
 #include "cpu/kernel.h"
 
@@ -97,17 +98,11 @@ class IndexWalk {
     });
   }
 
-  // Where whole rows of a table move, asks for the start of one that is due after the run at `at`. No
-  // hardware prefetcher can guess it. Sixteen short rows take about as long to move as memory takes to
-  // answer, and the prefetcher follows a long one only after about a kilobyte.
-  // Left out of line, GCC takes it for a function without effect and drops the call.
-  [[gnu::always_inline]] void prefetch_row(const std::byte* table, const std::int64_t* indices, Offsets at,
-                                           std::int64_t bytes) const {
-    constexpr std::int64_t rows_ahead = 16, line = 64, most_bytes = 16 * line;
+  // Where whole rows of a table move, asks for one that is due after the run at `at`.
+  [[gnu::always_inline]] void prefetch_later_row(const std::byte* table, const std::int64_t* indices,
+                                                 Offsets at, std::int64_t bytes) const {
     if (axes_.size() != 2 || axes_[1].strides.index != 1 || at.index + rows_ahead >= axes_[1].length) return;
-    const std::byte* const row = table + indices[at.index + rows_ahead] * index_stride * bytes;
-    for (std::int64_t offset = 0; offset < std::min(axes_[0].length * bytes, most_bytes); offset += line)
-      __builtin_prefetch(row + offset);
+    prefetch_row(table + indices[at.index + rows_ahead] * index_stride * bytes, axes_[0].length * bytes);
   }
 
   double nanoseconds(const Layout& plain) const {
@@ -169,7 +164,7 @@ class Gatherer final : public Kernel {
       const std::int64_t* indices = task.operand<std::int64_t>(1) + at.index;
       std::byte* to = task.operands[2] + at.plain * bytes;
       if (moves_rows) {
-        walk_.prefetch_row(source, task.operand<std::int64_t>(1), at, bytes);
+        walk_.prefetch_later_row(source, task.operand<std::int64_t>(1), at, bytes);
         std::memcpy(to, source + (at.indexed + *indices * index_stride) * bytes, count * bytes);
         return;
       }
@@ -214,7 +209,7 @@ class Scatterer final : public Kernel {
           const T* const patch = task.operand<T>(1) + at.plain;
           const std::int64_t* const indices = task.operand<std::int64_t>(2) + at.index;
           if (walk_.moves_rows()) {
-            walk_.prefetch_row(task.operands[3], task.operand<std::int64_t>(2), at, sizeof(T));
+            walk_.prefetch_later_row(task.operands[3], task.operand<std::int64_t>(2), at, sizeof(T));
             T* const row = target + at.indexed + *indices * index_stride;
             return adds ? add_(row, row, patch, nullptr, count)
                         : void(std::memcpy(row, patch, count * sizeof(T)));

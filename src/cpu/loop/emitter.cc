@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cpu/loop/conversions.h"
+#include "cpu/loop/lookup.h"
 #include "cpu/loop/moves.h"
 
 namespace wengert::kernels {
@@ -139,6 +140,25 @@ Value Emitter::load(int pointer, const Layout& layout) {
   if (is_dense_block(layout.strides, axes)) return {{pointer}, layout.dtype, axes, fixed};
   const Value result = new_value(layout.dtype, axes, fixed);
   move(result, dense_strides(lengths_, axes), {pointer}, layout.strides);
+  return result;
+}
+
+Value Emitter::looked_up(int table, const Layout& table_layout, int indices, const Layout& indices_layout,
+                         std::int64_t pitch) {
+  const int bytes = size_of(table_layout.dtype);
+  Lookup lookup{.piece_bytes = lengths_.back() * bytes,
+                .row_pitch = pitch * bytes,
+                .indices_pointer = indices,
+                .origin_pointer = indices + program_.moving_count};
+  for (int axis = 0; axis < lengths_.size(); ++axis)
+    lookup.reach += (indices_layout.shape[axis] - 1) * std::abs(indices_layout.strides[axis]);
+  for (int axis = lengths_.size() - 2; axis >= 0; --axis) {
+    if (lengths_[axis] > 1)
+      lookup.axes[lookup.rank++] = {lengths_[axis], table_layout.strides[axis] * bytes,
+                                    indices_layout.strides[axis]};
+  }
+  const Value result = new_value(table_layout.dtype, tiling_.block_axes, false);
+  emit(result, find_lookup(bytes), {Address{table}, Address{Address::pointers}, intern(lookup)});
   return result;
 }
 

@@ -36,6 +36,9 @@ class Emitter {
   Value positions();
   /// The block of an input: in place if it is dense.
   Value load(int pointer, const Layout& layout);
+  /// The block of a lookup in a table whose rows are `pitch` elements apart.
+  Value looked_up(int table, const Layout& table_layout, int indices, const Layout& indices_layout,
+                  std::int64_t pitch);
   Value copied(const Value& value);
   Value converted(const Value& value, DType type);
   /// `value` repeated until it varies along `axes`.

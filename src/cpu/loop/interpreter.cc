@@ -41,11 +41,11 @@ class Interpreter final : public Kernel {
       : tiling_(std::move(tiling)),
         program_(std::move(program)),
         operand_count_(std::ssize(request.inputs) + std::ssize(request.outputs)),
-        moving_count_(operand_count_ + std::ssize(program_.totals)),
         run_length_(tiling_.blocks_along(tiling_.run_axes)),
         runs_(tiling_.blocks_along(~tiling_.run_axes)) {
     for (const Tiling::GridAxis& along : tiling_.grid) add_steps(request, along);
-    const std::int64_t pointer_bytes = (Address::first_operand + 2 * moving_count_) * sizeof(std::byte*);
+    const std::int64_t pointer_bytes =
+        (Address::first_operand + 2 * program_.moving_count) * sizeof(std::byte*);
     part_bytes_ = program_.register_bytes + round_up(pointer_bytes, memory_alignment);
     scratch_bytes = tiling_.parts * (program_.totals_bytes + part_bytes_);
     parts = {tiling_.parts};
@@ -76,7 +76,7 @@ class Interpreter final : public Kernel {
       pointers_[Address::constants] = const_cast<std::byte*>(program.constants.data());
       pointers_[Address::registers] = registers;
       pointers_[Address::pointers] = reinterpret_cast<std::byte*>(pointers_);
-      origins_ = pointers_ + Address::first_operand + kernel.moving_count_;
+      origins_ = pointers_ + Address::first_operand + program.moving_count;
       std::byte** origin = origins_;
       for (int i = 0; i < kernel.operand_count_; ++i) *origin++ = task.operands[i];
       // All totals are merged into the first part's.
@@ -100,7 +100,7 @@ class Interpreter final : public Kernel {
 
     // Points at the current block, and returns the calls for its form.
     const Program::Routine& enter() {
-      const int count = kernel_.moving_count_;
+      const int count = kernel_.program_.moving_count;
       std::byte** const moving = pointers_ + Address::first_operand;
       std::byte* const* from = origins_;
       const std::int64_t* steps = kernel_.steps_.data();
@@ -181,7 +181,7 @@ class Interpreter final : public Kernel {
 
   Tiling tiling_;
   Program program_;
-  int operand_count_, moving_count_;
+  int operand_count_;
   std::int64_t run_length_, runs_;
   std::int64_t part_bytes_;
   // For each axis of the grid, how far one block moves each pointer, and then the row-major position.
@@ -194,7 +194,7 @@ std::unique_ptr<Kernel> make_kernel(const Loop& loop, const Request& request) {
   Tiling tiling(loop, request);
   Program program(loop, request, tiling);
   if (tiling.grid.empty() && program.routines[0].block.size() == 1 && program.register_bytes == 0 &&
-      program.code.empty()) {
+      program.code.empty() && !loop.has(Instruction::Kind::lookup)) {
     return std::make_unique<SingleCall>(std::move(program));
   }
   return std::make_unique<Interpreter>(request, std::move(tiling), std::move(program));

@@ -103,6 +103,11 @@ class Translator {
       case Kind::load:
         if (slots_[index].copy_at_once) value = emitter_.copied(raw(index));
         break;
+      case Kind::lookup:
+        value = emitter_.looked_up(input_pointer(first), request_.inputs[first],
+                                   input_pointer(instruction.arguments[1]),
+                                   request_.inputs[instruction.arguments[1]], instruction.integer);
+        break;
       case Kind::constant: value = emitter_.constant(instruction); break;
       case Kind::index: value = emitter_.positions(); break;
       case Kind::convert:
@@ -225,6 +230,7 @@ Program::Program(const Loop& loop, const Request& request, const Tiling& tiling)
     totals.push_back({output, kept & tiling.grid_axes, totals_bytes, tile_bytes});
     totals_bytes += tile_bytes * tiling.blocks_along(kept);
   }
+  moving_count = std::ssize(request.inputs) + std::ssize(request.outputs) + std::ssize(totals);
   for (int form = 0; form < tiling.forms; ++form) {
     routines[form].clear.resize(totals.size());
     routines[form].merge.resize(totals.size());

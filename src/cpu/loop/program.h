@@ -44,6 +44,7 @@ struct Program {
 
   std::vector<Routine> routines;  ///< By form.
   std::vector<Totals> totals;
+  int moving_count = 0;  ///< How many pointers follow the block.
   std::vector<std::byte> constants;
   std::vector<std::shared_ptr<const Code>> code;
   /// A part's registers start with the row-major position of the block's first element, if the loop reads it.

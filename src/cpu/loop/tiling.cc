@@ -46,6 +46,7 @@ std::int64_t staged_values(const Loop& loop, const Request& request, std::int64_
   std::int64_t values = 1 + 2 * std::ranges::count_if(loop.body, [](const Instruction& instruction) {
                               return instruction.value_count() > 0 && !is_simple(instruction);
                             });
+  values += std::ranges::count(loop.body, Instruction::Kind::lookup, &Instruction::kind);
   for (const auto* layouts : {&request.inputs, &request.outputs}) {
     values += std::ranges::count_if(*layouts, [&](const Layout& layout) {
       const bool streams = fills_vectors(layout.shape.back(), lanes)
@@ -61,6 +62,7 @@ std::int64_t staged_values(const Loop& loop, const Request& request, std::int64_
 double nanoseconds_per_element(const Loop& loop, const Request& request, bool generates) {
   double total = 0.04 * static_cast<double>(request.inputs.size() + request.outputs.size());
   for (const Instruction& instruction : loop.body) {
+    if (instruction.kind == Instruction::Kind::lookup) total += 0.02 * size_of(instruction.type);
     if (instruction.value_count() == 0) continue;
     const bool costly = instruction.kind == Instruction::Kind::compute &&
                         (instruction.opcode >= Opcode::sqrt || instruction.opcode == Opcode::pow);
@@ -79,7 +81,8 @@ std::int64_t live_bytes(const Loop& loop, const Request& request) {
   std::vector<Life> lives(loop.body.size());
   for (std::size_t i = 0; i < lives.size(); ++i) {
     const Instruction& instruction = loop.body[i];
-    bool varies = instruction.kind == Instruction::Kind::index;
+    bool varies =
+        instruction.kind == Instruction::Kind::index || instruction.kind == Instruction::Kind::lookup;
     if (instruction.kind == Instruction::Kind::load) {
       varies = varying_axes(request.inputs[instruction.arguments[0]]) != 0;
     }

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "base/element.h"
+#include "base/fail.h"
 
 namespace wengert::gpu {
 namespace {
@@ -16,6 +17,7 @@ std::string expression(KernelWriter& writer, const Instruction& instruction, con
   const int first = instruction.arguments[0];
   switch (instruction.kind) {
     case Kind::load: return fmt::format("convert<{}>(loaded{}[lane])", type, first);
+    case Kind::lookup: fail(ErrorKind::internal, "a GPU's loop has a lookup.");
     case Kind::constant:
       if (type == i64) return writer.constant(instruction.integer);
       return fmt::format("__longlong_as_double({})",
