@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <mutex>
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -12,7 +13,15 @@ namespace wengert {
 
 void trim_heap() {
 #ifdef __GLIBC__
-  malloc_trim(0);
+  // In a program with another allocator, the first call sets up glibc's heap, which is safe on one thread
+  // only.
+  static std::once_flag first_call;
+  bool is_trimmed = false;
+  std::call_once(first_call, [&] {
+    malloc_trim(0);
+    is_trimmed = true;
+  });
+  if (!is_trimmed) malloc_trim(0);
 #endif
 }
 
