@@ -60,7 +60,8 @@ inline constexpr std::int64_t factorization_block = 16;
 template <class Scalar>
 auto parts_of(Matrix<Scalar> z) {
   using Part = std::conditional_t<std::is_const_v<Scalar>, const double, double>;
-  return Matrix<Part>{reinterpret_cast<Part*>(z.data), Index{sizeof(Scalar) / sizeof(double)} * z.row_stride};
+  constexpr Index parts = std::is_same_v<const Scalar, const Complex> ? 2 : 1;
+  return Matrix<Part>{reinterpret_cast<Part*>(z.data), parts * z.row_stride};
 }
 
 /// Up to here plain loops beat a call of the vector kernel, whose masked stores delay the next step's loads.
