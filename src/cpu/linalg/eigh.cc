@@ -181,7 +181,8 @@ Eigensystem<Scalar> eigensystem(const BatchItem& item, Dense<Scalar> a) {
   const double scale = std::exp2(std::logb(std::max(largest_part(a), std::numeric_limits<double>::min())));
   for (Index i = 0; i < size; ++i) scale_row<Scalar>(a, i, {0, size}, 1 / scale);
   Tridiagonal t = tridiagonalize(a);
-  if (!diagonalize(t, reinterpret_cast<double*>(a[0]), a.stride * (std::is_same_v<Scalar, Complex> ? 2 : 1)))
+  const Matrix<double> parts = parts_of(a.view());
+  if (!diagonalize(t, parts.data, parts.row_stride))
     item.reject("has eigenvalues that the iteration does not converge to.");
 
   RecycledVector<Index> order(size);
